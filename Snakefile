@@ -1,0 +1,46 @@
+"""tokgraft: ingest → segment → train → reindex → inject → map → verify → report.
+
+Each rule calls the function of its name in src/tokgraft/stages/ with its named inputs and outputs.
+"""
+
+from tokgraft.planning.run import Run
+
+# A user's --configfile replaces the example whole. Snakemake would merge the two.
+if not workflow.overwrite_configfiles:
+
+    configfile: "config.yaml"
+
+
+build = Run(config, workflow)
+plan = build.plan
+SIZES = plan.config.sizes
+
+
+wildcard_constraints:
+    group=r"\d+",
+    shard=r"\d+",
+    size=r"\d+",
+
+
+include: "workflow/rules/corpus.smk"
+include: "workflow/rules/tokenizer.smk"
+include: "workflow/rules/results.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        expand(rules.publish.output.manifest, size=SIZES),
+        rules.report.output,
+
+
+onstart:
+    build.tidy()
+
+
+onsuccess:
+    build.succeeded()
+
+
+onerror:
+    build.failed()

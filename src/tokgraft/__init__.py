@@ -1,0 +1,1 @@
+"""Build tokenizers reproducibly, on top of a pretrained one or from scratch."""

@@ -1,0 +1,3 @@
+from tokgraft.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,34 @@
+"""Build the tokenizers that a config describes.
+
+Results go to results/<name>/ in the working directory. Any other flag, such as --cores 8 or --dry-run,
+goes to Snakemake.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tokgraft.errors import TokgraftError
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--configfile", type=Path, default=Path("config.yaml"), help="default: config.yaml")
+    parser.add_argument("--profile", help="`slurm`, or any Snakemake profile")
+    parser.set_defaults(snakemake=[])
+
+
+def run(options: Namespace) -> None:
+    import yaml
+
+    from tokgraft.launch import launch
+    from tokgraft.text import read_lines
+
+    path = options.configfile
+    if not path.exists():
+        raise TokgraftError(f"{path} does not exist. Write one with `tokgraft init`, or name yours with --configfile.")
+    try:
+        config = yaml.safe_load("\n".join(read_lines(path)) + "\n")
+    except yaml.YAMLError as error:
+        raise TokgraftError(f"{path} is not valid YAML. Mend it: {error}") from None
+    if not isinstance(config, dict):
+        raise TokgraftError(f"{path} holds no `key: value` settings. `tokgraft init` writes an example.")
+    launch(config, options.profile, options.snakemake)

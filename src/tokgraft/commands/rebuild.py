@@ -1,0 +1,37 @@
+"""Build a tokenizer again from its manifest.
+
+Run it in a folder where the manifest's input paths hold the same files. Any other flag goes to Snakemake.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tokgraft.errors import TokgraftError
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("manifest", type=Path, help="a manifest.json")
+    parser.add_argument("--profile", help="`slurm`, or any Snakemake profile")
+    parser.set_defaults(snakemake=[])
+
+
+def run(options: Namespace) -> None:
+    from tokgraft.config import parse
+    from tokgraft.launch import launch
+    from tokgraft.planning.fingerprint import libraries
+    from tokgraft.planning.plan import Plan
+    from tokgraft.text import read_object
+    from tokgraft.versions import MANIFEST_FORMAT
+
+    manifest = read_object(options.manifest)
+    if not isinstance(manifest, dict) or manifest.get("format") != MANIFEST_FORMAT or "settings" not in manifest:
+        raise TokgraftError(f"{options.manifest} is not a manifest of format {MANIFEST_FORMAT}. Name a manifest.json.")
+    found = Plan(parse(manifest["settings"])).inputs.digests
+    if changed := sorted({path for path, _ in found.items() ^ manifest["inputs"].items()}):
+        raise TokgraftError(f"These inputs are not as the manifest has them: {', '.join(changed)}. Restore them.")
+    for name, version in manifest["libraries"].items():
+        if libraries().get(name) != version:
+            print(f"tokgraft: the manifest has {name}=={version}; another may give other bytes.", file=sys.stderr)
+    print(f"Rebuilding version {manifest['version']} of size {manifest['size']}.", file=sys.stderr, flush=True)
+    launch(manifest["settings"], options.profile, options.snakemake)

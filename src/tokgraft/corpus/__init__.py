@@ -1,0 +1,1 @@
+"""Read documents, sample them and find their words."""

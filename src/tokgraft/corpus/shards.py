@@ -1,0 +1,57 @@
+"""What the corpus stages hand to one another."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from tokgraft.corpus.reservoir import Document
+from tokgraft.files import write
+
+T = TypeVar("T")
+
+
+class Tally(Struct):
+    documents: int = 0
+    bytes: int = 0
+
+    def add(self, size: int, documents: int = 1) -> None:
+        self.documents += documents
+        self.bytes += size
+
+
+class Ingested(Struct, frozen=True):
+    """The samples of some files, and for each file how much it held."""
+
+    training: list[Document]
+    heldout: list[Document]
+    read: dict[int, Tally]
+    empty: dict[int, Tally]
+
+
+class Passage(Struct, frozen=True):
+    """Neighbouring documents of one source. Training counts them `weight` times."""
+
+    source: str
+    weight: float
+    documents: list[str]
+
+
+class Segmented(Struct, frozen=True):
+    """Passages as base tokens.
+
+    Each has its weight, its symbols (uint32 places in `alphabet`, where 0 is a cut that no token may cross) and,
+    for each symbol, a byte that says whether a word starts there.
+    """
+
+    alphabet: list[str]
+    passages: list[tuple[float, bytes, bytes]]
+
+
+def save(path: Path, value: object) -> None:
+    write(path, msgspec.msgpack.encode(value))
+
+
+def load(path: Path, shape: type[T]) -> T:
+    return msgspec.msgpack.decode(path.read_bytes(), type=shape)

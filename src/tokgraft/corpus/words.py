@@ -1,0 +1,110 @@
+"""Where words start: jieba decides in Han text, and elsewhere a word is a run of letters."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from tokgraft.corpus.dictionary import read_dictionary
+from tokgraft.settings import Segmenter
+
+Codes = NDArray[np.uint32]
+Mask = NDArray[np.bool_]
+
+_JIEBA_HAN = "[\u4e00-\u9fd5]"
+"""The characters that both engines take for Han."""
+_LONGEST_RUN = 256
+"""Python jieba is quadratic on a long run of one character."""
+
+
+def to_codes(text: str) -> Codes:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+def from_codes(codes: NDArray[np.integer]) -> str:
+    return codes.astype("<u4", copy=False).tobytes().decode("utf-32-le", "replace")
+
+
+@functools.cache
+def matches(characters: str) -> Mask:
+    """For every code point, whether it is in this class of a regular expression."""
+    mask = np.zeros(0x110000, bool)
+    for run in regex.finditer(characters + "+", _assigned()):
+        mask[run.start() : run.end()] = True
+    return mask
+
+
+@functools.cache
+def _assigned() -> str:
+    codes = np.arange(0x40000)
+    codes[0xD800:0xE000] = 0
+    return from_codes(codes)
+
+
+class Words:
+    def __init__(self, segmenter: Segmenter) -> None:
+        self._segmenter = segmenter
+        self._dictionary = [entry for file in segmenter.dictionaries for entry in read_dictionary(file)]
+        # The engines get Han runs only, so dictionary words such as `T恤` are found here.
+        mixed = [word for word, _ in self._dictionary if not regex.fullmatch(_JIEBA_HAN + "+", word)]
+        self._mixed = regex.compile(r"\L<words>", words=mixed) if mixed else None
+
+    def starts(self, text: str) -> Mask:
+        """For each character and for the end, whether a word starts there. A space belongs to the word after it."""
+        codes = to_codes(text)
+        han, space = matches(r"\p{Han}")[codes], codes == 0x20
+        letter = matches(r"[\p{L}\p{M}]")[codes] & ~han
+        starts = np.ones(len(codes) + 1, bool)
+        starts[1:-1] = ~(letter[:-1] & letter[1:])
+        if self._segmenter.engine == "none":
+            starts[1:-1] &= ~(han[:-1] & han[1:])
+        elif han.any():
+            self._cut_han(codes, starts)
+        starts[1:-1] &= ~space[:-1]
+        for word in self._mixed.finditer(text) if self._mixed else ():
+            starts[word.start() + 1 : word.end()] = False
+        return starts
+
+    def _cut_han(self, codes: Codes, starts: Mask) -> None:
+        places = np.flatnonzero(matches(_JIEBA_HAN)[codes])
+        firsts = np.diff(places, prepend=-2) > 1
+        firsts |= places_in_runs(firsts) % _LONGEST_RUN == 0
+        spaced = from_codes(np.insert(codes[places], np.flatnonzero(firsts), 0x20))
+        lengths = np.fromiter(map(len, self._cut(spaced)), np.int64)
+        begins = np.zeros(len(spaced), bool)
+        begins[np.cumsum(lengths) - lengths] = True
+        starts[places] = begins[to_codes(spaced) != 0x20]
+
+    @functools.cached_property
+    def _cut(self) -> Callable[[str], Iterable[str]]:
+        if self._segmenter.engine == "rjieba":
+            import rjieba
+
+            engine = rjieba.Jieba()
+        else:
+            engine = python_jieba()
+        for word, frequency in self._dictionary:
+            engine.add_word(word, frequency, None)
+        return engine.cut  # type: ignore[no-any-return]
+
+
+def python_jieba() -> Any:
+    """A Python jieba of our own, which trusts no cache file that others can write."""
+    import jieba
+
+    jieba.setLogLevel(logging.WARNING)
+    engine = jieba.Tokenizer()
+    engine.FREQ, engine.total = engine.gen_pfdict(engine.get_dict_file())
+    engine.initialized = True
+    return engine
+
+
+def places_in_runs(firsts: Mask) -> NDArray[np.int64]:
+    """How far each item is from the last one marked as first."""
+    places = np.arange(len(firsts))
+    distances: NDArray[np.int64] = places - np.maximum.accumulate(places * firsts)
+    return distances

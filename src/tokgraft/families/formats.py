@@ -1,0 +1,135 @@
+"""Read anyone's tokenizer: a Hugging Face folder, or a bare vocabulary file."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from tokenizers import Tokenizer
+
+from tokgraft.errors import TokgraftError
+from tokgraft.families import bare, recognise, spm
+from tokgraft.families.family import ROLES, Family, Json
+from tokgraft.families.from_spm import CONFIG, from_spm
+from tokgraft.layout import MODEL_FILES, is_hub_folder, main_file
+from tokgraft.settings import BaseOptions
+from tokgraft.text import read_lines, read_object
+
+_LOADER_KEYS = frozenset(
+    """added_tokens_decoder add_bos_token add_eos_token auto_map backend extra_special_tokens is_local legacy
+    local_files_only merges_file name_or_path special_tokens_map_file tokenizer_file vocab_file""".split()
+)
+"""Keys that would make transformers edit the tokenizer as it loads, or that describe where it lay."""
+
+
+def read(path: Path, options: BaseOptions | None = None, *, exact: bool = True) -> Family:
+    """Open a folder or a file. Without `exact`, a list of tokens with no algorithm is accepted too."""
+    options = options or BaseOptions()
+    if is_hub_folder(path):
+        return _folder(path)
+    path = main_file(path)
+    if path.suffix.lower() == ".json":
+        content = read_object(path)
+        if isinstance(content, dict) and isinstance(content.get("model"), dict):
+            return _from_backend(_backend(path), CONFIG)
+        return bare.from_json(path, content, options, exact)
+    if path.suffix.lower() in (".model", ".spm") and not bare.is_tiktoken(path):
+        return from_spm(spm.parse(path))
+    return bare.from_lines(path, options, exact)
+
+
+def auto_tokenizer(folder: Path) -> Any:
+    """Load a folder as its users will."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    from transformers import AutoTokenizer
+
+    try:
+        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
+    except Exception as error:  # transformers raises every kind.
+        reason = str(error).strip().partition("\n")[0]
+        raise TokgraftError(
+            f"transformers can't load the tokenizer in {folder} without remote code: {reason} "
+            "Check its files, or copy its vocabulary file elsewhere and name that."
+        ) from None
+
+
+def _folder(folder: Path) -> Family:
+    """`tokenizer.json` is the truth about the ids, and transformers knows the settings that its class implies."""
+    file = folder / "tokenizer.json"
+    stored = _backend(file) if file.exists() else None
+    auto = auto_tokenizer(folder)
+    if not hasattr(auto, "backend_tokenizer"):
+        raise TokgraftError(f"{folder} has no tokenizer.json, and transformers can't make one. Name its `.model` file.")
+    backend = stored or auto.backend_tokenizer
+    if stored:
+        known = stored.get_added_tokens_decoder()
+        stored.add_tokens([token for id, token in sorted(auto.added_tokens_decoder.items()) if id not in known])
+        if moved := [name for name, id in auto.get_added_vocab().items() if stored.token_to_id(name) != id]:
+            raise TokgraftError(f"The files in {folder} disagree about the id of {moved[0]!r}. Mend the base.")
+        if stored.encode("", "").ids != auto.backend_tokenizer.encode("", "").ids:
+            stored.post_processor = auto.backend_tokenizer.post_processor
+    tokenizer = _from_backend(backend, _config(folder, auto))
+    for model in (folder / name for name in MODEL_FILES):
+        if model.exists() and not bare.is_tiktoken(model):
+            return recognise(tokenizer.spec, tokenizer.config, _laid_out(spm.parse(model), tokenizer))
+    return tokenizer
+
+
+def _backend(file: Path) -> Tokenizer:
+    text = "\n".join(read_lines(file))
+    try:
+        return Tokenizer.from_str(text)
+    except Exception as error:  # tokenizers raises a bare Exception.
+        raise TokgraftError(f"{file} is not a valid tokenizer.json ({error}). Mend it or fetch it again.") from None
+
+
+def _from_backend(backend: Tokenizer, config: Json) -> Family:
+    """Copy added tokens into the vocabulary. Otherwise tokenizers would renumber them when it grows."""
+    spec = msgspec.json.decode(backend.to_str())
+    model = spec["model"]
+    outside = [token for token in spec["added_tokens"] if backend.model.token_to_id(token["content"]) is None]
+    if model["type"] == "Unigram":
+        model["vocab"] += [(token["content"], 0.0) for token in outside]
+    else:
+        model["vocab"] |= {token["content"]: token["id"] for token in outside}
+        bare.check_ids(model["vocab"], "The base")
+    return recognise(spec, config)
+
+
+def _config(folder: Path, auto: Any) -> Json:
+    file = folder / "tokenizer_config.json"
+    config = {
+        key: value for key, value in (read_object(file) if file.exists() else {}).items() if key not in _LOADER_KEYS
+    }
+    named = {key: token for key, token in auto.special_tokens_map.items() if isinstance(token, str)}
+    config = {key: value for key, value in config.items() if not (key.endswith("_token") and value)} | CONFIG | named
+    if own := {key: token for key, token in named.items() if key.removesuffix("_token") not in ROLES}:
+        config["extra_special_tokens"] = own
+    config["additional_special_tokens"] = [token for token in auto.all_special_tokens if token not in named.values()]
+    for key in ("model_input_names", "padding_side", "truncation_side", "clean_up_tokenization_spaces"):
+        config[key] = getattr(auto, key)
+    if auto.model_max_length < 2**63:
+        config["model_max_length"] = auto.model_max_length
+    else:
+        config.pop("model_max_length", None)
+    if isinstance(auto.chat_template, dict):
+        config["chat_template"] = [
+            {"name": name, "template": text} for name, text in sorted(auto.chat_template.items())
+        ]
+    elif auto.chat_template:
+        config["chat_template"] = auto.chat_template
+    pre_tokenizer = auto.backend_tokenizer.pre_tokenizer
+    if pre_tokenizer and json.loads(pre_tokenizer.__getstate__()).get("add_prefix_space"):
+        config["add_prefix_space"] = True  # transformers 4 resets the pre-tokenizer's flag to this.
+    return config
+
+
+def _laid_out(proto: spm.Model, tokenizer: Family) -> spm.Model:
+    """The model with the ids of `tokenizer.json`, which may add sentinels or shift by fairseq's offset."""
+    pieces = {piece[0]: piece for piece in spm.pieces_of(proto)}
+    kinds = {"special": spm.CONTROL, "user_defined": spm.USER_DEFINED}
+    laid_out = [
+        pieces.get(name) or (name, 0.0, kinds.get(tokenizer.kind(name), spm.UNUSED)) for name in tokenizer.tokens
+    ]
+    return spm.with_pieces(proto, laid_out)

@@ -1,0 +1,94 @@
+"""The `tokenizer.json` that encodes as a SentencePiece model does."""
+
+import base64
+from typing import Any
+
+from tokgraft.errors import TokgraftError
+from tokgraft.families import recognise, spm
+from tokgraft.families.byte_level import split_by
+from tokgraft.families.family import Family, Json, all_merges
+from tokgraft.families.marked import replace
+from tokgraft.families.specials import matching
+from tokgraft.families.unigram import NEVER
+
+CONFIG = {
+    "tokenizer_class": "PreTrainedTokenizerFast",  # The one class that no transformers release rebuilds.
+    "clean_up_tokenization_spaces": False,
+    "model_input_names": ["input_ids", "attention_mask"],
+}
+
+
+def blank_spec(**parts: Any) -> Json:
+    keys = ("truncation", "padding", "normalizer", "pre_tokenizer", "post_processor", "decoder")
+    return {"version": "1.0", "added_tokens": [], **dict.fromkeys(keys), **parts}
+
+
+def from_spm(proto: spm.Model) -> Family:
+    if proto.trainer_spec.treat_whitespace_as_suffix:
+        raise TokgraftError("tokenizer.json can't express `treat_whitespace_as_suffix`. Use a model without it.")
+    pieces = spm.pieces_of(proto)
+    spec = blank_spec(
+        normalizer=_normalizer(proto.normalizer_spec),
+        pre_tokenizer=_pre_tokenizer(proto.trainer_spec),
+        decoder=_decoder(proto),
+        model=_model(proto.trainer_spec, pieces),
+    )
+    special = {name: True for name, _, kind in pieces if kind in (spm.CONTROL, spm.UNKNOWN)}
+    roles = {
+        f"{role}_token": name for role in spm.ROLES if (name := getattr(proto.trainer_spec, f"{role}_piece")) in special
+    }
+    tokenizer = matching(recognise(spec, CONFIG | roles, proto), special, inline=False)
+    return matching(tokenizer, {name: False for name, _, kind in pieces if kind == spm.USER_DEFINED}, inline=True)
+
+
+def _normalizer(spec: Any) -> Json:
+    normalizers: list[Json] = []
+    if spec.precompiled_charsmap:
+        charsmap = base64.b64encode(spec.precompiled_charsmap).decode()
+        normalizers.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
+    if spec.remove_extra_whitespaces:
+        normalizers += [replace(" {2,}", " "), replace(r"\A | \z", "")]
+    if spec.add_dummy_prefix:
+        normalizers.append({"type": "Prepend", "prepend": spm.SPACE})
+    normalizers.append({"type": "Replace", "pattern": {"String": " "}, "content": spm.SPACE})
+    return {"type": "Sequence", "normalizers": normalizers}
+
+
+def _pre_tokenizer(spec: Any) -> Json | None:
+    if spec.model_type == spm.WORD:
+        return {"type": "Metaspace", "replacement": spm.SPACE, "prepend_scheme": "never", "split": True}
+    if spec.model_type == spm.UNIGRAM and spec.byte_fallback:
+        # Otherwise tokenizers reads a literal `<0x41>` in the text as the byte piece.
+        return split_by(r"(?<=<)0(?=x[0-9A-F]{2}>)")
+    return None
+
+
+def _decoder(proto: spm.Model) -> Json:
+    decoders: list[Json] = [{"type": "Replace", "pattern": {"String": spm.SPACE}, "content": " "}]
+    if proto.trainer_spec.byte_fallback:
+        decoders.append({"type": "ByteFallback"})
+    decoders.append({"type": "Fuse"})
+    if proto.normalizer_spec.add_dummy_prefix:
+        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    return {"type": "Sequence", "decoders": decoders}
+
+
+def _model(spec: Any, pieces: list[spm.Piece]) -> Json:
+    vocab = {name: id for id, (name, _, _) in enumerate(pieces)}
+    unknown = next((name for name, _, kind in pieces if kind == spm.UNKNOWN), None)
+    if unknown is None:
+        raise TokgraftError("The SentencePiece model has no unknown piece, so SentencePiece itself can't load it.")
+    if spec.model_type == spm.WORD:
+        return {"type": "WordLevel", "vocab": vocab, "unk_token": unknown}
+    if spec.model_type == spm.UNIGRAM:
+        scores = [(name, NEVER if kind == spm.UNUSED else score) for name, score, kind in pieces]
+        return {"type": "Unigram", "unk_id": vocab[unknown], "vocab": scores, "byte_fallback": spec.byte_fallback}
+    ordinary = [name for name, _, kind in sorted(pieces, key=lambda piece: -piece[1]) if kind == spm.NORMAL]
+    return {
+        "type": "BPE",
+        "unk_token": unknown,
+        "fuse_unk": True,
+        "byte_fallback": spec.byte_fallback,
+        "vocab": vocab,
+        "merges": all_merges(ordinary, set(ordinary)),
+    }

@@ -1,0 +1,35 @@
+"""The empty tokenizer that a build from scratch starts with, and the trainer options that shape it."""
+
+from typing import Any
+
+from tokgraft.families import spm
+from tokgraft.families.family import Family
+from tokgraft.families.from_spm import from_spm
+from tokgraft.settings import TrainerOptions
+from tokgraft.trainer_options import LAYOUT, with_defaults
+
+
+def empty(trainer: TrainerOptions | None) -> Family:
+    """SentencePiece lays out the unknown, control and byte pieces. Of ordinary ones only `▁` is kept."""
+    options: dict[str, Any] = with_defaults(trainer or {})
+    layout = {key: value for key, value in options.items() if key in LAYOUT}
+    model = spm.train(
+        ["a a"], **layout, model_type="char", use_all_vocab=True, vocab_size=1_000_000, hard_vocab_limit=False
+    )
+    model.trainer_spec.model_type = spm.TrainerSpec.ModelType.Value(options["model_type"].upper())
+    model.trainer_spec.ClearField("use_all_vocab")
+    pieces = [piece for piece in spm.pieces_of(model) if piece[2] != spm.NORMAL]
+    if options["model_type"] != "word":
+        pieces.append((spm.SPACE, -4.0, spm.NORMAL))
+    return from_spm(spm.with_pieces(model, pieces))
+
+
+def nemo_vocabulary(tokenizer: Family) -> bytes:
+    """NeMo's `vocab.txt`: word starts bare and the rest with `##`, without the unknown, BOS, EOS and PAD tokens."""
+    skipped = {tokenizer.unknown, *(tokenizer.role(role) for role in spm.ROLES)}
+    lines = [
+        (token[1:] or token) if token.startswith(spm.SPACE) else "##" + token
+        for token in tokenizer.tokens
+        if token not in skipped
+    ]
+    return "".join(line + "\n" for line in lines).encode()

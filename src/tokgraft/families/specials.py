@@ -1,0 +1,115 @@
+"""Special tokens and templates, written so that every format treats them alike."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+from tokenizers import processors
+
+from tokgraft.errors import TokgraftError
+from tokgraft.families import spm
+from tokgraft.families.family import ROLES, Family, Json, steps
+from tokgraft.families.marked import replace
+from tokgraft.families.unigram import Unigram
+from tokgraft.settings import Kind, Template
+
+F = TypeVar("F", bound=Family)
+
+TEMPLATES = {
+    "none": Template("$A", "$A $B:1"),
+    "bert": Template("{cls} $A {sep}", "{cls} $A {sep} $B:1 {sep}:1"),
+    "roberta": Template("{bos} $A {eos}", "{bos} $A {eos} {eos} $B {eos}"),
+    "bos": Template("{bos} $A", "{bos} $A {bos}:1 $B:1"),
+    "eos": Template("$A {eos}", "$A {eos} $B:1 {eos}:1"),
+}
+
+
+def added_token(id: int, content: str, *, special: bool, normalized: bool = False, single_word: bool = False) -> Json:
+    flags = {"single_word": single_word, "lstrip": False, "rstrip": False, "normalized": normalized}
+    return {"id": id, "content": content, **flags, "special": special}
+
+
+def with_specials(tokenizer: F, kinds: dict[str, Kind], roles: dict[str, str]) -> F:
+    """Append new special tokens of the given kinds, and give roles to new or existing ones."""
+    tokenizer = tokenizer.extended(
+        [(token, 0.0, spm.CONTROL if kind == "control" else spm.USER_DEFINED) for token, kind in kinds.items()]
+    )
+    # transformers matches every token with a role in text, so those can't be hidden from it.
+    controls = [token for token, kind in kinds.items() if kind == "control"]
+    hidden = [token for token in controls if token not in roles.values()]
+    tokenizer = matching(tokenizer, {token: True for token in controls if token not in hidden}, inline=False)
+    inline = {token: kind == "special" for token, kind in kinds.items() if kind != "control"}
+    tokenizer = matching(tokenizer, inline, inline=True)
+
+    config: Json = {f"{role}_token": token for role, token in roles.items()}
+    if hidden:
+        config["tokgraft_control_tokens"] = sorted({*tokenizer.unmatched, *hidden})
+    if extra := [token for token, kind in kinds.items() if kind == "special" and token not in roles.values()]:
+        config["additional_special_tokens"] = tokenizer.config.get("additional_special_tokens", []) + extra
+    proto = tokenizer.proto
+    if proto and roles:
+        proto = spm.with_pieces(proto, spm.pieces_of(proto), roles)
+    result = type(tokenizer)(tokenizer.spec, tokenizer.config | config, proto)
+    return _scored_as_matched(result, set(controls) - set(hidden))
+
+
+def matching(tokenizer: F, special: dict[str, bool], *, inline: bool) -> F:
+    """Have tokenizers match these vocabulary entries in text.
+
+    With a `Prepend` normaliser it would start the text after each with a space. SentencePiece does not, so
+    `inline` tokens are matched in the normalised text, and the normaliser leaves the tokens themselves bare.
+    """
+    if not special:
+        return tokenizer
+    normalizers = steps(tokenizer.spec["normalizer"])
+    prepends = inline and any(step["type"] == "Prepend" for step in normalizers)
+    bare = [token for token in special if prepends and tokenizer.normalize(token) == spm.SPACE + token]
+    if bare:
+        choices = "|".join(re.sub(r"[!-/:-@\[-`{-~]", lambda mark: rf"\x{ord(mark[0]):02X}", token) for token in bare)
+        unprefix = replace(rf"\A{spm.SPACE}(?=(?:{choices})\z)", "")
+        tokenizer = tokenizer.edited(normalizer={"type": "Sequence", "normalizers": [*normalizers, unprefix]})
+    added = [
+        added_token(tokenizer.ids[t], t, special=is_special, normalized=t in bare) for t, is_special in special.items()
+    ]
+    return tokenizer.edited(added_tokens=sorted(tokenizer.spec["added_tokens"] + added, key=lambda token: token["id"]))
+
+
+def _scored_as_matched(tokenizer: F, tokens: set[str]) -> F:
+    """A matched control token needs no prohibitive score, which would lower that of unknown text."""
+    return tokenizer.rescored(dict.fromkeys(tokens, 0.0)) if tokens and isinstance(tokenizer, Unigram) else tokenizer
+
+
+def with_template(tokenizer: F, template: Template | str) -> F:
+    """Replace what the post-processor puts around texts. A preset names its tokens by role."""
+    template = TEMPLATES[template] if isinstance(template, str) else template
+    single = _filled(tokenizer, template.single)
+    pair = _filled(tokenizer, template.pair) if template.pair else [*single, *_second(single)]
+    names = {re.sub(r":\d+$", "", word) for word in single + pair if not word.startswith("$")}
+    if absent := sorted(names - tokenizer.ids.keys()):
+        raise TokgraftError(f"The template uses {absent[0]!r}, which is not a token. Add it to `special_tokens`.")
+    try:
+        processor = processors.TemplateProcessing(single, pair, [(name, tokenizer.ids[name]) for name in sorted(names)])
+    except ValueError as error:
+        raise TokgraftError(f"The template is not valid: {error}. Write it like `[CLS] $A [SEP] $B:1`.") from None
+    inputs = ["input_ids", "token_type_ids", "attention_mask"] if _has_type_ids(template) else None
+    tokenizer = tokenizer.edited(post_processor=json.loads(processor.__getstate__()))
+    return tokenizer.configured(model_input_names=inputs) if inputs else tokenizer
+
+
+def _has_type_ids(template: Template) -> bool:
+    """BERT's models read type ids. Those of the other presets refuse the argument."""
+    return template == TEMPLATES["bert"] or (template not in TEMPLATES.values() and ":1" in (template.pair or ""))
+
+
+def _filled(tokenizer: Family, template: str) -> list[str]:
+    def token_of(role: re.Match[str]) -> str:
+        if token := tokenizer.role(role[1]):
+            return token
+        raise TokgraftError(f"The template needs a {role[1]} token. Add one to `special_tokens` with that role.")
+
+    return [re.sub(rf"\{{({'|'.join(ROLES)})\}}", token_of, word) for word in template.split()]
+
+
+def _second(single: Sequence[str]) -> list[str]:
+    return [re.sub(r":\d+$", "", word).replace("$A", "$B") + ":1" for word in single]

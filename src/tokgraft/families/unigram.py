@@ -1,0 +1,67 @@
+"""Unigram vocabularies: T5, XLM-R, DeBERTa, and whatever `method: unigram` makes."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+from tokgraft.families import spm
+from tokgraft.families.family import Json
+from tokgraft.families.marked import Marked
+from tokgraft.ranking import Learned
+
+NEVER = -1e4
+"""tokenizers can match every piece of a unigram model. With this score it doesn't."""
+
+
+class Unigram(Marked):
+    @cached_property
+    def tokens(self) -> list[str]:
+        return [piece for piece, _ in self.spec["model"]["vocab"]]
+
+    @cached_property
+    def unknown(self) -> str | None:
+        id = self.spec["model"]["unk_id"]
+        return None if id is None else self.tokens[id]
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """The scores of the ordinary pieces."""
+        return {piece: score for piece, score in self.spec["model"]["vocab"] if piece not in self.reserved}
+
+    def graft(self, learned: Sequence[Learned]) -> Self:
+        floor = min(self.scores.values(), default=0.0)
+        return self.extended([(token.piece, exact(self._score(token, floor)), spm.NORMAL) for token in learned])
+
+    def rescored(self, scores: dict[str, float]) -> Self:
+        scores = {piece: exact(score) for piece, score in scores.items()}
+        vocab = [(piece, scores.get(piece, score)) for piece, score in self.spec["model"]["vocab"]]
+        proto = self.proto and spm.with_pieces(
+            self.proto, ((piece, scores.get(piece, score), kind) for piece, score, kind in spm.pieces_of(self.proto))
+        )
+        return type(self)(self.spec | {"model": self.spec["model"] | {"vocab": vocab}}, self.config, proto)
+
+    def _score(self, token: Learned, floor: float) -> float:
+        """Just enough to beat the piece's parts.
+
+        It is never below the base's lowest score, from which both libraries derive that of unknown text,
+        and not far above it, so that two new pieces don't displace one of the base's.
+        """
+        if token.score is not None:
+            return token.score
+        parts = self.backend.model.tokenize(token.piece)
+        total = sum(self.scores.get(self.tokens[part.id], -math.inf) for part in parts)
+        return max(total + (len(parts) - 1) / 32, floor + math.log1p(token.uses) / 16)
+
+    def _vocab_with(self, pieces: Sequence[spm.Piece]) -> Any:
+        new = [(piece, NEVER if kind == spm.CONTROL else score) for piece, score, kind in pieces]
+        return self.spec["model"]["vocab"] + new
+
+    def _model_in(self, ids: dict[str, int]) -> Json:
+        vocab = sorted(self.spec["model"]["vocab"], key=lambda entry: ids[entry[0]])
+        return {**self.spec["model"], "vocab": vocab, "unk_id": self.unknown and ids[self.unknown]}
+
+
+def exact(score: float) -> float:
+    """Round up to a multiple of 1/128, whose sums are the same in SentencePiece's floats and tokenizers' doubles."""
+    return math.ceil(score * 128) / 128

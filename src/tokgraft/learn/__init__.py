@@ -1,0 +1,1 @@
+"""Find the tokens that shorten a corpus most, and rank them."""

@@ -1,0 +1,96 @@
+"""Candidates that continue the stock's own encoding: first within words, then over runs of whole words."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from tokgraft.corpus.words import Mask
+from tokgraft.families import Family, spm
+from tokgraft.learn.corpus import FIRST, Corpus, Passage
+from tokgraft.learn.pool import Pool, missing_characters
+from tokgraft.learn.splitters import Merges
+from tokgraft.settings import Boundaries
+
+log = logging.getLogger("tokgraft")
+
+
+def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int) -> Pool:
+    log.info("learning words")
+    words = _merges(corpus.runs(passage.starts for passage in corpus.passages), size)
+    encoded = corpus.merged(words)
+    if boundaries == "words":
+        return _pool(corpus, stock, encoded.names, encoded)
+
+    log.info("learning phrases")
+    phrases = _merges(encoded.runs(map(_around_word_parts, encoded.passages)), size)
+    final, spelling = encoded.merged(phrases), encoded.spelling()
+    return _pool(corpus, stock, [name.translate(spelling) for name in final.names], final)
+
+
+def given(corpus: Corpus, stock: Family, model: Path) -> Pool:
+    """The pieces of the user's SentencePiece model, with the parts that they need."""
+    codes = _Codes(corpus, stock)
+    pieces = sorted(
+        (p for p in spm.pieces_of(spm.parse(model)) if p[2] == spm.NORMAL), key=lambda p: (len(p[0]), -p[1])
+    )
+    known = FIRST + len(corpus.names)
+    merges = Merges([])
+    for piece, _, _ in pieces:
+        code = codes.code(stock.piece(piece.replace(spm.SPACE, " ").encode())) if piece.strip(spm.SPACE) else ""
+        if code and ord(max(code)) < known:
+            merges.admit(code, lambda part: False)
+    encoded = corpus.merged(list(merges.order))
+    return _pool(corpus, stock, encoded.names, encoded)
+
+
+def _merges(runs: dict[str, int], size: int) -> list[str]:
+    """Up to `size` merges, most frequent first."""
+    if not runs:
+        return []
+    model = spm.train(
+        (f"{run}\t{count}" for run, count in sorted(runs.items())),
+        **spm.VERBATIM,
+        model_type="bpe",
+        vocab_size=size + len(set("".join(runs))) + 1,
+        character_coverage=1.0,
+        split_by_unicode_script=False,
+        num_threads=1,
+    )
+    return [piece for piece, _, kind in spm.pieces_of(model) if kind == spm.NORMAL and len(piece) > 1]
+
+
+def _around_word_parts(passage: Passage) -> Mask:
+    """Cut on both sides of every token that is not made of whole words."""
+    whole = passage.starts & np.roll(passage.starts, -1)
+    return ~(whole & np.roll(whole, 1))
+
+
+def _pool(corpus: Corpus, stock: Family, names: list[str], encoded: Corpus) -> Pool:
+    """`names` gives the code of each symbol of `encoded`."""
+    missing, codes = missing_characters(corpus, stock), _Codes(corpus, stock)
+    uses: dict[str, float] = {}
+    for code, count in zip(names, encoded.counts().tolist(), strict=True):
+        if len(code) > 1 or codes.piece(code) in missing:
+            uses[code] = uses.get(code, 0) + count
+    return Pool(uses, missing, codes.piece, codes.code)
+
+
+class _Codes:
+    """Between pieces and codes. A symbol that the corpus lacks gets the next code point."""
+
+    def __init__(self, corpus: Corpus, stock: Family) -> None:
+        self._stock = stock
+        self._names = {chr(point): name for point, name in corpus.spelling().items()}
+        self._codes = {name: code for code, name in self._names.items()}
+
+    def piece(self, code: str) -> str:
+        return self._names[code] if len(code) == 1 else self._stock.join([self._names[each] for each in code])
+
+    def code(self, piece: str) -> str:
+        symbols = self._stock.symbols(piece)
+        for symbol in symbols:
+            if symbol not in self._codes:
+                self._codes[symbol] = chr(FIRST + len(self._names))
+                self._names[self._codes[symbol]] = symbol
+        return "".join(self._codes[symbol] for symbol in symbols)

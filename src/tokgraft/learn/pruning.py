@@ -1,0 +1,51 @@
+"""Rank candidates by taking away, again and again, the one that saves the fewest tokens."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+from tokgraft.learn.splitters import Splitter
+
+
+def prune(
+    uses: dict[str, float], splitter: Splitter, savings: dict[str, float], pinned: Collection[str]
+) -> tuple[list[tuple[str, float]], int]:
+    """Return the candidates, best first, each with its uses where it is the last; and how many can't be left out.
+
+    `savings` gives the tokens that one use of a missing character saves. Such a character stays as long as a
+    longer candidate holds it. A candidate's uses pass to its parts when it goes, so every prefix of the result
+    is a working vocabulary, ranked as it would be by itself.
+    """
+    uses = dict(uses)
+    holders = Counter(symbol for code in uses if len(code) > 1 for symbol in code if symbol in savings)
+    waiting: dict[str, list[str]] = defaultdict(list)
+    queue = [(0.0 if len(code) == 1 else count, code) for code, count in uses.items() if code not in pinned]
+    queue = [entry for entry in queue if not holders[entry[1]]]
+    heapq.heapify(queue)
+    removed: list[tuple[str, float]] = []
+    while queue:
+        estimate, code = heapq.heappop(queue)
+        parts = splitter.parts(code) if len(code) > 1 else []
+        loss = uses[code] * (len(parts) - 1 if parts else savings[code])
+        if loss > estimate:
+            heapq.heappush(queue, (loss, code))
+            continue
+        if parts and (user := splitter.remove(code)):
+            waiting[user].append(code)
+            continue
+        count = uses.pop(code)
+        if count or removed:
+            removed.append((code, count))
+        for part in parts:
+            if part in uses:
+                uses[part] += count
+        freed = waiting.pop(code, [])
+        for symbol in code if parts else ():
+            if symbol in savings:
+                holders[symbol] -= 1
+                if not holders[symbol] and symbol not in pinned:
+                    freed.append(symbol)
+        for each in freed:
+            heapq.heappush(queue, (0.0, each))
+    required = sorted(uses.items(), key=lambda entry: (len(entry[0]), -entry[1], entry[0]))
+    return required + removed[::-1], len(required)

@@ -1,0 +1,130 @@
+"""From candidates to a ranking that keeps the promises at every size."""
+
+from collections.abc import Sequence
+
+from tokgraft.errors import TokgraftError
+from tokgraft.families import Family
+from tokgraft.families.marked import WordLevel
+from tokgraft.families.unigram import Unigram
+from tokgraft.learn.pool import Pool
+from tokgraft.learn.pruning import prune
+from tokgraft.learn.splitters import Lattice, Merges
+from tokgraft.ranking import Learned, Ranking
+from tokgraft.reach import unreachable
+
+_UNKNOWN = 4.0
+"""What it is worth, in tokens, that a character is not lost as unknown."""
+
+
+def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: Sequence[str]) -> Ranking:
+    """Try all candidates on the real tokenizer, and bar those that it can't reach or uses on protected text.
+
+    What holds with all candidates holds with fewer, so no size needs a trial of its own.
+    """
+    if isinstance(stock, WordLevel):
+        words = [Learned(word, uses, score=(pool.scores or {})[word]) for word, uses in pool.uses.items()]
+        return Ranking([word for word in words if word.piece not in stock.ids], 0, {}, {})
+    if pool.rescored and isinstance(stock, Unigram):
+        stock = stock.rescored(pool.rescored)
+    terms = _term_pieces(stock, required_terms)
+    barred = set(stock.taken) - terms.keys()
+    while True:
+        trial = _Trial(pool, stock, terms, barred)
+        grafted = stock.graft(trial.learned(list(trial.uses.items())) + trial.loose)
+        first = len(stock.tokens)
+        fired = {grafted.tokens[id] for ids in grafted.encode(protected) for id in ids if id >= first}
+        lost = set(unreachable(grafted, grafted.tokens[first:]))
+        for piece in terms.keys() & (fired | lost):
+            reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
+            raise TokgraftError(f"The required term {terms[piece]!r} {reason}. Remove it from one or the other.")
+        if not fired | lost:
+            return trial.ranking()
+        barred |= fired | lost
+
+
+def _term_pieces(stock: Family, terms: Sequence[str]) -> dict[str, str]:
+    """The pieces to add, each with its term."""
+    pieces = {}
+    for term in terms:
+        inside = [token for token in stock.added if token in term and stock.kind(token) == "special"]
+        if inside and term not in stock.added:
+            raise TokgraftError(f"The required term {term!r} holds the special token {inside[0]!r}. Remove it.")
+        for piece in () if term in stock.added else stock.forms(term):
+            if piece not in stock.ids:
+                pieces[piece] = term
+            elif piece in stock.reserved - stock.added.keys() or unreachable(stock, [piece]):
+                raise TokgraftError(
+                    f"The required term {term!r} is a token of the base that text can't reach. Remove it."
+                )
+    return pieces
+
+
+class _Trial:
+    """The candidates that are left without the barred ones, and with the required terms."""
+
+    def __init__(self, pool: Pool, stock: Family, terms: dict[str, str], barred: set[str]) -> None:
+        self.pool, self.stock = pool, stock
+        self.pieces = {piece: code for code in reversed(pool.uses) if (piece := pool.piece(code)) not in barred}
+        allowed = set(self.pieces.values())
+        gone = {code for code in pool.uses if len(code) == 1 and code not in allowed}
+        codes = [code for code in pool.uses if code in allowed and gone.isdisjoint(code)]
+        self.pinned = set(pool.pinned) - gone
+        self.loose: list[Learned] = []
+        """Required terms that need no parts."""
+        if stock.merging:
+            self.splitter: Merges | Lattice = Merges(codes)
+            characters = [code for code in codes if len(code) == 1]
+            for piece, term in terms.items():
+                characters += self._admit(self.splitter, piece, term, barred)
+            codes = [*characters, *self.splitter.order]
+        else:
+            self.loose = [Learned(piece, score=self._term_score(piece)) for piece in terms if piece not in self.pieces]
+            self.pinned |= {self.pieces[piece] for piece in terms if piece in self.pieces}
+            scores = pool.scores or dict.fromkeys(codes, -1.0)
+            kept = set(codes)
+            self.splitter = Lattice({c: score for c, score in scores.items() if c in kept or c not in pool.uses})
+        self.uses = {code: pool.uses.get(code, 0.0) for code in codes}
+        self.order = {code: place for place, code in enumerate(self.uses)}
+        for code in pool.uses.keys() - self.uses.keys() if stock.merging else ():
+            for part in self.splitter.parts(code) if len(code) > 1 else ():
+                if part in self.uses:
+                    self.uses[part] += pool.uses[code]
+
+    def _admit(self, merges: Merges, piece: str, term: str, barred: set[str]) -> list[str]:
+        """Add the merges that a term needs, and return the missing characters that it holds."""
+        code = self.pool.code(piece)
+        characters = [symbol for symbol in code if self.pool.piece(symbol) not in self.stock.ids]
+        if not merges.admit(code, lambda part: self.pool.piece(part) in barred) or not barred.isdisjoint(
+            map(self.pool.piece, characters)
+        ):
+            raise TokgraftError(
+                f"The required term {term!r} can't be built from parts that stay out of the protected text. "
+                "Remove it, or protect less."
+            )
+        self.pinned.add(code)
+        return characters
+
+    def _term_score(self, piece: str) -> float | None:
+        """Just above the best path through the trained pieces."""
+        if not (scores := self.pool.scores):
+            return None
+        lowest = min(scores.values())
+        parts = Lattice(scores).parts(piece) if len(piece) > 1 else [piece]
+        return max(sum(scores.get(part, lowest) for part in parts) + 1, min(scores[code] for code in self.pool.uses))
+
+    def learned(self, codes: list[tuple[str, float]]) -> list[Learned]:
+        scores = self.pool.scores or {}
+        return [
+            Learned(self.pool.piece(code), round(uses, 2), self.order[code], scores.get(code)) for code, uses in codes
+        ]
+
+    def ranking(self) -> Ranking:
+        savings = {code: self._saving(self.pool.piece(code)) for code in self.uses if len(code) == 1}
+        ranked, required = prune(self.uses, self.splitter, savings, self.pinned)
+        return Ranking(
+            self.loose + self.learned(ranked), len(self.loose) + required, self.pool.rescored, self.pool.missing
+        )
+
+    def _saving(self, character: str) -> float:
+        """An ASCII character saves nothing over its byte, but a readable piece is worth a little."""
+        return max(len(character.encode()) - 1, 0.5) if self.stock.byte_tokens else _UNKNOWN

@@ -1,0 +1,25 @@
+"""What training hands to the stages after it."""
+
+from msgspec import Struct
+
+
+class Learned(Struct, frozen=True, array_like=True, gc=False):
+    """A new token, in the spelling of the vocabulary that it joins."""
+
+    piece: str
+    uses: float = 0
+    order: int = 0
+    """Where its merge stands among the new merges."""
+    score: float | None = None
+    """Its log probability, if a unigram model was trained."""
+
+
+class Ranking(Struct, frozen=True):
+    """New tokens, best first. Every prefix of at least `required` tokens is a working vocabulary."""
+
+    tokens: list[Learned]
+    required: int
+    rescored: dict[str, float]
+    """Trained scores for pieces that the base already has."""
+    missing: dict[str, int]
+    """How often each character that the base lacks occurs in the training text."""

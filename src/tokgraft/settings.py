@@ -1,0 +1,97 @@
+"""Groups of settings that stages receive whole. `config.py` validates them; `docs/config.md` explains them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Boundaries = Literal["words", "phrases", "open"]
+Method = Literal["native", "unigram"]
+Engine = Literal["rjieba", "jieba", "none"]
+Format = Literal["text", "jsonl", "csv", "tsv", "parquet"]
+Kind = Literal["special", "control", "user_defined"]
+Role = Literal["bos", "eos", "pad", "unk", "cls", "sep", "mask"]
+TrainerOptions = dict[str, bool | int | float | str | list[str]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, folder or glob of documents, and how to read it."""
+
+    path: str
+    weight: float = 1.0
+    column: str = "text"
+    format: Format | None = None
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    quoted: bool = True
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """One file of a source. The digest makes a stage rerun when the content changes."""
+
+    path: Path
+    digest: str
+    source: Source
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How much text is kept for training and for measuring."""
+
+    megabytes: float = 64
+    documents: int | None = None
+    heldout_share: float = 0.05
+    heldout_megabytes: float = 4
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """Who finds the words of Han text."""
+
+    engine: Engine = "rjieba"
+    dictionaries: tuple[InputFile, ...] = ()
+
+
+@dataclass(frozen=True)
+class BaseOptions:
+    """What a bare vocabulary file doesn't say about itself."""
+
+    merges: Path | None = None
+    pattern: str | None = None
+    lower_case: bool | None = None
+    normalization: str | None = None
+    control_tokens: tuple[str, ...] = ()
+    unknown_token: str | None = None
+    byte_token: str = "<0x{:02X}>"
+    space_marker: str | None = None
+    continuation_prefix: str | None = None
+
+
+@dataclass(frozen=True)
+class Special:
+    """A special token, or with `count` a numbered block of them whose `token` holds `{}`."""
+
+    token: str
+    role: Role | None = None
+    kind: Kind | None = None
+    id: int | None = None
+    count: int | None = None
+    copy_of: str | None = None
+
+    def expand(self) -> list["Special"]:
+        if self.count is None:
+            return [self]
+        return [
+            Special(self.token.replace("{}", str(n)), None, self.kind, None if self.id is None else self.id + n)
+            for n in range(self.count)
+        ]
+
+
+@dataclass(frozen=True)
+class Template:
+    """What surrounds one text and a pair, in the notation of tokenizers' TemplateProcessing."""
+
+    single: str
+    pair: str | None = None

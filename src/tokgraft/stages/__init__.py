@@ -1,0 +1,1 @@
+"""One module for each stage of the workflow, with one function of the same name."""

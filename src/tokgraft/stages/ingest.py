@@ -1,0 +1,38 @@
+"""Read some of the user's files, keep a sample, set held-out text aside and count everything."""
+
+import hashlib
+import struct
+from pathlib import Path
+
+from tokgraft.corpus import shards
+from tokgraft.corpus.readers import read_documents
+from tokgraft.corpus.reservoir import Document, Reservoir
+from tokgraft.corpus.shards import Ingested, Tally
+from tokgraft.progress import Progress
+from tokgraft.settings import InputFile, Sampling
+
+
+def ingest(ingested: Path, files: dict[int, InputFile], sampling: Sampling, heldout_share: float) -> None:
+    """Sample `files`, which are keyed by their place among all inputs.
+
+    A document's fate follows from a hash of its text, so equal documents fall on the same side.
+    """
+    training = Reservoir(sampling.megabytes, sampling.documents)
+    heldout = Reservoir(sampling.heldout_megabytes)
+    read, empty = {place: Tally() for place in files}, {place: Tally() for place in files}
+    salt, progress = sampling.seed.to_bytes(8), Progress()
+    for place, file in files.items():
+        for row, text in enumerate(read_documents(file.path, file.source)):
+            data = text.encode()
+            read[place].add(len(data))
+            if not text.strip():
+                empty[place].add(len(data))
+                continue
+            side, chance = struct.unpack(">QQ", hashlib.blake2b(data, digest_size=16, salt=salt).digest())
+            reservoir = heldout if side < heldout_share * 2**64 else training
+            priority = chance / 2**64 / file.source.weight
+            if priority <= reservoir.threshold:
+                reservoir.add(Document(priority, place, row, len(data), text))
+            if row % 10_000 == 0:
+                progress(f"{read[place].bytes / 1e6:,.0f} MB of {file.path} read")
+    shards.save(ingested, Ingested(training.documents(), heldout.documents(), read, empty))

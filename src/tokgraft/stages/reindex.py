@@ -1,0 +1,31 @@
+"""Put the best tokens after the base's ids, in the base's own format."""
+
+import logging
+from pathlib import Path
+
+from tokgraft import families
+from tokgraft.errors import TokgraftError
+from tokgraft.families.unigram import Unigram
+from tokgraft.files import read_json
+from tokgraft.ranking import Ranking
+
+log = logging.getLogger("tokgraft")
+
+
+def reindex(
+    stock: Path, ranking: Path, grafted: Path, size: int, total: bool = False, specials: tuple[str, ...] = ()
+) -> None:
+    """Add `size` tokens or, with `total`, as many as make `size` together with the stock and `specials`."""
+    tokenizer, ranked = families.load(stock), read_json(ranking, Ranking)
+    others = len(tokenizer.tokens) + len(set(specials) - tokenizer.ids.keys()) if total else 0
+    asked = size - others
+    if asked < ranked.required:
+        raise TokgraftError(
+            f"A size of {size:,} is too small: the required terms and characters need {ranked.required:,} tokens. "
+            f"Ask for at least {others + ranked.required:,}, or require fewer."
+        )
+    if asked > len(ranked.tokens):
+        log.warning("Asked for %d new tokens, obtained %d: the corpus has no more to give.", asked, len(ranked.tokens))
+    if ranked.rescored and isinstance(tokenizer, Unigram):
+        tokenizer = tokenizer.rescored(ranked.rescored)
+    tokenizer.graft(ranked.tokens[:asked]).save(grafted)

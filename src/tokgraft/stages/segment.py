@@ -1,0 +1,128 @@
+"""Encode a shard with the stock, and mark where words start and where no token may cross."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokgraft import families
+from tokgraft.corpus import shards
+from tokgraft.corpus.shards import Passage, Segmented
+from tokgraft.corpus.words import Codes, Mask, Words, from_codes, matches, places_in_runs, to_codes
+from tokgraft.families import Family
+from tokgraft.families.family import CUT
+from tokgraft.progress import Progress
+from tokgraft.ranking import Learned
+from tokgraft.settings import Segmenter
+
+_LONGEST_RUN = 512
+"""Symbols between two cuts. It keeps the trainers linear on text without punctuation."""
+
+
+def segment(
+    text: Path,
+    stock: Path,
+    segmented: Path,
+    segmenter: Segmenter,
+    marks: list[str],
+    scripts: list[str],
+    open: bool = False,
+    split_digits: bool = True,
+) -> None:
+    """`marks` are special tokens that occur in the corpus. With `scripts`, only their characters are learned."""
+    tokenizer = families.load(stock)
+    passages = shards.load(text, list[Passage])
+    texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
+    encoder = _complete(tokenizer, texts).marking()
+    progress, encoded = Progress(), []
+    for number, documents in enumerate(texts):
+        encoded.append(_encode(encoder, documents))
+        progress(f"{number} of {len(texts)} passages of shard {text.stem} encoded")
+
+    alphabet = _Alphabet(encoder, encoded, open, split_digits)
+    words, done = Words(segmenter), []
+    for passage, ids in zip(passages, encoded, strict=True):
+        symbols, starts = _mark(alphabet.places[ids], alphabet, words, scripts, split_digits)
+        done.append((passage.weight, symbols.tobytes(), starts.tobytes()))
+        progress(f"{len(done)} of {len(texts)} passages of shard {text.stem} cut into words")
+    shards.save(segmented, Segmented(alphabet.pieces, done))
+
+
+def _without(marks: list[str], tokenizer: Family, documents: list[str]) -> list[str]:
+    """Put a line end, which no token crosses, in place of each special token."""
+    special = [*marks, CUT, *(token for token in tokenizer.reserved if tokenizer.kind(token) in ("special", "control"))]
+    whole = "\n".join(documents)
+    present = sorted((token for token in special if token in whole), key=len, reverse=True)
+    if not present:
+        return documents
+    pattern = re.compile("|".join(map(re.escape, present)))
+    return [pattern.sub("\n", document) for document in documents]
+
+
+def _complete(tokenizer: Family, texts: list[list[str]]) -> Family:
+    """Give each character that the stock lacks a token, so that it is one symbol."""
+    seen = np.zeros(0x110000, bool)
+    for documents in texts:
+        whole = "\n".join(documents)
+        seen[to_codes(whole)] = True
+        if not unicodedata.is_normalized("NFC", whole):
+            seen[to_codes(unicodedata.normalize("NFC", whole))] = True
+    characters = set(tokenizer.normalize(" ".join(from_codes(np.flatnonzero(seen)))))
+    missing = tokenizer.missing(characters)
+    return tokenizer.graft([Learned(piece) for piece in missing]) if missing else tokenizer
+
+
+def _encode(encoder: Family, documents: list[str]) -> NDArray[np.int32]:
+    cut = np.array([len(encoder.tokens) - 1], np.int32)
+    return np.concatenate([part for ids in encoder.encode_fast(documents) for part in (np.asarray(ids, np.int32), cut)])
+
+
+class _Alphabet:
+    """The tokens that a shard uses, with what `_mark` needs to know about each. The first is the cut."""
+
+    def __init__(self, encoder: Family, encoded: Sequence[NDArray[np.int32]], open: bool, split_digits: bool) -> None:
+        used = np.zeros(len(encoder.tokens), bool)
+        for ids in encoded:
+            used[ids] = True
+        used[[encoder.ids[token] for token in (*encoder.reserved, CUT) if token in encoder.ids]] = False
+        self.places = (np.cumsum(used) * used).astype(np.uint32)
+        self.pieces = ["", *(encoder.tokens[id] for id in np.flatnonzero(used).tolist())]
+
+        spelled = [b"\n", *map(encoder.spell, self.pieces[1:])]
+        self.spelled = np.array(spelled, object)
+        self.characters = np.array([len(text.translate(None, bytes(range(0x80, 0xC0)))) for text in spelled])
+        self.begins_character = np.array([text[0] & 0xC0 != 0x80 for text in spelled])
+        barred = re.compile(r"[\n\r]|  " + (r"|\d.|.\d" if split_digits else ""))
+        self.usable = np.array([not barred.search(text.decode(errors="replace")) for text in spelled])
+        self.left, self.right = np.array([(0, 0), *(encoder.joinable(p, open) for p in self.pieces[1:])], np.uint8).T
+
+
+def _mark(
+    symbols: Codes, alphabet: _Alphabet, words: Words, scripts: list[str], split_digits: bool
+) -> tuple[Codes, Mask]:
+    """Insert the cuts, and say for each symbol whether a word starts with it."""
+    text = b"".join(alphabet.spelled[symbols].tolist()).decode(errors="ignore")
+    codes = to_codes(text + "\n")
+    ends = np.minimum(np.cumsum(alphabet.characters[symbols]), len(text))
+    begins = np.concatenate([[0], ends[:-1]])
+    on_character = alphabet.begins_character[symbols]
+    starts = words.starts(text)[begins] & on_character
+
+    usable = alphabet.usable[symbols]
+    if scripts:
+        wanted = matches("[" + "".join(rf"\p{{Script={script}}}" for script in scripts) + "]")[codes]
+        others = np.concatenate([[0], np.cumsum(~wanted)])
+        usable &= others[ends] == others[begins - ~on_character]
+    cut = (alphabet.left[symbols] & np.roll(alphabet.right[symbols], 1)) == 0
+    if split_digits:
+        digit = matches(r"\d")[codes]
+        cut |= on_character & (digit[begins] | digit[begins - 1])
+    cut |= ~np.roll(usable, 1)
+
+    symbols, starts, cut = symbols[usable], starts[usable], cut[usable]
+    at = np.flatnonzero(cut | (places_in_runs(cut) % _LONGEST_RUN == 0))
+    starts[at] = True
+    return np.insert(symbols, at, 0), np.insert(starts, at, True)

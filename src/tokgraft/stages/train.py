@@ -1,0 +1,44 @@
+"""Learn candidate tokens with SentencePiece, and rank them once for every size."""
+
+import logging
+from pathlib import Path
+
+from tokgraft import families
+from tokgraft.corpus.readers import read_all
+from tokgraft.files import to_json, write
+from tokgraft.learn import continued, direct
+from tokgraft.learn.corpus import Corpus
+from tokgraft.learn.selection import select
+from tokgraft.settings import Boundaries, InputFile, Method, TrainerOptions
+
+log = logging.getLogger("tokgraft")
+
+
+def train(
+    segmented: list[Path],
+    stock: Path,
+    ranking: Path,
+    most: int,
+    fewest: int = 0,
+    boundaries: Boundaries = "phrases",
+    method: Method = "native",
+    trainer: TrainerOptions | None = None,
+    candidates: Path | None = None,
+    rescore_han_only: bool = False,
+    required_terms: tuple[str, ...] = (),
+    protect: tuple[InputFile, ...] = (),
+    threads: int = 1,
+) -> None:
+    """Rank enough tokens for sizes of `fewest` to `most` new tokens."""
+    tokenizer = families.load(stock)
+    corpus = Corpus.load(segmented, threads)
+    if method == "unigram":
+        pool = direct.task_adaptive(corpus, tokenizer, boundaries, most, trainer or {}, candidates, rescore_han_only)
+    elif trainer is not None:
+        pool = direct.from_scratch(corpus, tokenizer, boundaries, fewest, most, trainer)
+    elif candidates:
+        pool = continued.given(corpus, tokenizer, candidates)
+    else:
+        pool = continued.learn(corpus, tokenizer, boundaries, most)
+    log.info("ranking %s candidates", f"{len(pool.uses):,}")
+    write(ranking, to_json(select(pool, tokenizer, required_terms, read_all(protect)), indent=-1))

@@ -1,0 +1,176 @@
+"""Check the promises on the finished folders, through the real loaders."""
+
+import itertools
+import logging
+from array import array
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokgraft import checks, families
+from tokgraft.checks import Encoded, finding
+from tokgraft.corpus import shards
+from tokgraft.corpus.readers import read_all
+from tokgraft.corpus.shards import Passage
+from tokgraft.errors import TokgraftError
+from tokgraft.families import Family
+from tokgraft.families.formats import auto_tokenizer
+from tokgraft.files import read_json, to_json, write
+from tokgraft.mapping import Mapping
+from tokgraft.probes import PROBES
+from tokgraft.settings import InputFile, Method
+from tokgraft.verdict import Finding, Measured, Stream, Verdict
+
+log = logging.getLogger("tokgraft")
+
+
+def verify(
+    folders: list[Path],
+    original: Path,
+    stock: Path,
+    heldout: Path,
+    verdicts: Path,
+    measured: Path,
+    sizes: list[int],
+    total: bool = False,
+    method: Method = "native",
+    specials: tuple[str, ...] = (),
+    required_terms: tuple[str, ...] = (),
+    protect: tuple[InputFile, ...] = (),
+    threads: int = 1,
+) -> None:
+    """One job checks the whole sweep, so that transformers loads and the base encodes only once."""
+    documents = [text for passage in shards.load(heldout, list[Passage]) for text in passage.documents]
+    texts = [*documents, *PROBES, *(f"a{token}b {token}" for token in specials[:100])]
+    base, ground = families.load_base(original), families.load(stock)
+    sweep = _Sweep(base, ground, Encoded(base or ground, texts), read_all(protect), method, specials, required_terms)
+    log.info("checking %d sizes on %s held-out documents", len(sizes), f"{len(documents):,}")
+
+    found, streams, learned = {}, {}, {}
+    with ThreadPoolExecutor(min(threads, 4)) as pool:
+        encoding = pool.submit(lambda: base and sweep.reference.ids)
+        results = pool.map(sweep.encode, folders)
+        for size, folder, result in zip(sizes, folders, results, strict=True):
+            auto = auto_tokenizer(folder)
+            encoding.result()
+            tokenizer = result.tokenizer
+            learned[size] = {t: id for t, id in tokenizer.ids.items() if t not in ground.ids and t not in specials}
+            findings = sweep.check(result, folder, list(learned[size]))
+            findings.append(checks.transformers_agrees(result, auto, texts[len(documents) :]))
+            findings.append(_nested(learned, size))
+            _raise_if_broken(findings, size)
+            asked = size - (len(tokenizer.tokens) - len(learned[size]) if total else 0)
+            found[size] = Verdict(
+                vocab_size=len(tokenizer.tokens),
+                first_new_id=len(base.tokens) if base else 0,
+                asked=asked,
+                obtained=len(learned[size]),
+                special_tokens={token: tokenizer.ids[token] for token in specials},
+                findings=sorted(findings, key=lambda each: each.promise),
+                notes=_notes(tokenizer, specials),
+            )
+            streams[size] = _stream(result.ids[: len(documents)])
+    shards.save(measured, Measured(_stream(sweep.reference.ids[: len(documents)]) if base else None, streams))
+    write(verdicts, to_json(found))
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """What the checks of every size share."""
+
+    base: Family | None
+    stock: Family
+    reference: Encoded
+    protected: list[str]
+    method: Method
+    specials: Sequence[str]
+    terms: Sequence[str]
+
+    def encode(self, folder: Path) -> Encoded:
+        result = Encoded(families.load(folder), self.reference.texts)
+        _ = result.ids
+        return result
+
+    def check(self, result: Encoded, folder: Path, learned: list[str]) -> list[Finding]:
+        tokenizer, unigram = result.tokenizer, self.method == "unigram"
+        findings = [
+            checks.ids_kept(tokenizer, self.base, respelled=unigram),
+            checks.reachable(tokenizer, learned),
+            checks.round_trips(result, self.reference),
+            checks.libraries_agree(result, self.reference if self.base else None),
+            _mapped(tokenizer, self.base, read_json(folder / "mapping.json", Mapping)),
+        ]
+        if self.base:
+            findings.append(checks.no_drift(result, self.reference, waived=unigram))
+        if self.base and self.protected:
+            both = (Encoded(each, self.protected) for each in (tokenizer, self.base))
+            findings.append(checks.protected(*both, waived=unigram))
+        if self.terms or self.specials:
+            findings.append(_single(tokenizer, self.terms, self.specials))
+        return findings
+
+
+def _mapped(tokenizer: Family, base: Family | None, mapping: Mapping) -> Finding:
+    """Every new id has its row, and the row's parts spell the token unless the base doesn't know them."""
+    first = len(base.tokens) if base else 0
+    failures = []
+    if [(row.id, row.token) for row in mapping.rows] != list(enumerate(tokenizer.tokens[first:], first)):
+        failures.append("the rows of mapping.json are not the new ids in order")
+    if base and (base.byte_tokens or not base.unknown) and not failures:
+        texts = {id: base.text(base.tokens[id]) for id in {id for row in mapping.rows for id in row.base_ids}}
+        failures += [
+            f"the parts of {row.token!r} spell something else"
+            for row in mapping.rows
+            if row.token not in tokenizer.reserved
+            and b"".join([texts[id] for id in row.base_ids]) != tokenizer.spell(row.token)
+        ]
+    return finding(1, "The mapping covers every new id", f"{len(mapping.rows):,} rows", failures)
+
+
+def _single(tokenizer: Family, terms: Sequence[str], specials: Sequence[str]) -> Finding:
+    texts = [text for term in terms for text in (term, " " + term)]
+    texts += [token for token in specials if token not in tokenizer.unmatched]
+    failures = [
+        f"{text!r} becomes {[tokenizer.tokens[id] for id in ids]}"
+        for text, ids in zip(texts, tokenizer.encode(texts), strict=True)
+        if len(ids) != 1 and sum(bool(tokenizer.text(tokenizer.tokens[id]).strip()) for id in ids) != 1
+    ]
+    return finding(3, "Required terms and special tokens are one token each", f"{len(texts):,} texts", failures)
+
+
+def _nested(learned: dict[int, dict[str, int]], size: int) -> Finding:
+    """Promise 8, against the smaller sizes."""
+    smaller = [each for each in learned if each < size]
+    failures = [
+        f"{token!r} has id {id} at size {each} and {learned[size].get(token)} at size {size}"
+        for each in smaller[-1:]
+        for token, id in learned[each].items()
+        if learned[size].get(token) != id
+    ]
+    return finding(8, "Smaller sizes have the same tokens at the same ids", f"{len(smaller)} smaller sizes", failures)
+
+
+def _raise_if_broken(findings: list[Finding], size: int) -> None:
+    broken = [
+        f"Promise {each.promise} is broken at size {size} ({each.claim}): {each.failures} failures, "
+        f"such as {each.examples[0]}"
+        for each in findings
+        if each.broken
+    ]
+    if broken:
+        raise TokgraftError("\n".join([*broken, "Nothing was published. Please report this with the config."]))
+
+
+def _notes(tokenizer: Family, specials: Sequence[str]) -> list[str]:
+    """Control tokens that tokenizer.json can't keep out of text."""
+    controls = [token for token in specials if tokenizer.is_control(token)]
+    encoded = tokenizer.encode(controls)
+    matched = [token for token, ids in zip(controls, encoded, strict=True) if tokenizer.ids[token] in ids]
+    if not matched:
+        return []
+    return [f"tokenizer.json can't keep these control tokens from matching in text: {', '.join(matched[:10])}."]
+
+
+def _stream(ids: list[list[int]]) -> Stream:
+    return Stream(array("I", itertools.chain.from_iterable(ids)).tobytes(), array("I", map(len, ids)).tobytes())
