@@ -25,6 +25,8 @@ wildcard_constraints:
 include: "workflow/rules/corpus.smk"
 include: "workflow/rules/tokenizer.smk"
 include: "workflow/rules/results.smk"
+include: "workflow/rules/report.smk"
+include: "workflow/rules/checkpoint.smk"
 
 
 rule all:
@@ -32,6 +34,7 @@ rule all:
     input:
         expand(rules.publish.output.manifest, size=SIZES),
         rules.report.output,
+        CHECKPOINTS,
 
 
 onstart:

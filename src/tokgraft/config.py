@@ -11,12 +11,14 @@ import webencodings
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tokgraft import trainer_options
+from tokgraft.checkpoint.options import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.settings import (
     BaseOptions,
     Boundaries,
     Engine,
     Method,
+    Runtime,
     Sampling,
     Source,
     Special,
@@ -84,6 +86,11 @@ def _script(name: str) -> str:
     return name
 
 
+def _switch(value: object) -> object:
+    """`true` stands for the default options."""
+    return {} if value is True else None if value is False else value
+
+
 def _not_boolean(value: object) -> object:
     _require(not isinstance(value, bool), "must be a number")
     return value
@@ -103,8 +110,12 @@ class Strict(BaseModel):
 
 
 class UnigramOptions(Strict):
-    base_score: float = Field(-50, lt=0, ge=-1000)
+    base_score: float = Field(default=-50, lt=0, ge=-1000)
     rescore: Literal["all", "han"] = "all"
+
+
+class ReportOptions(Strict):
+    passages: bool = True
 
 
 class Config(Strict):
@@ -134,6 +145,10 @@ class Config(Strict):
     template: Literal["none", "bert", "roberta", "bos", "eos"] | Template | None = None
     chat_template: str | None = None
     dense_length: int | None = Field(None, gt=0, le=1024)
+    runtime: Runtime | None = None
+
+    report: ReportOptions = ReportOptions()
+    checkpoint: Annotated[CheckpointOptions | None, BeforeValidator(_switch)] = None
 
     @property
     def sizes(self) -> list[int]:
@@ -147,6 +162,10 @@ class Config(Strict):
     def _consistent(self) -> Self:
         _require(bool(self.new_tokens) != bool(self.vocab_size), "Set exactly one of `new_tokens` and `vocab_size`")
         _require(max(self.new_tokens, default=0) <= MAX_SIZE, f"`new_tokens` can be at most {MAX_SIZE:,}")
+        _require(
+            not (self.runtime and (self.protect or self.required_terms)),
+            "`runtime` rewrites all text, so it can't go with `protect` or `required_terms`",
+        )
         _require(self.segmenter != "none" or not self.dictionary, "`dictionary` needs a `segmenter`")
         _require(self.method == "unigram" or self.unigram == UnigramOptions(), "`unigram` needs `method: unigram`")
         for problem in trainer_options.problems(self.trainer or {}):
@@ -156,7 +175,7 @@ class Config(Strict):
             for key in sorted((self.trainer or {}).keys() - steering):
                 raise ValueError(f"trainer: `{key}` has no effect on this base. Remove it, or remove `base`")
         else:
-            for key in ("protect", "revision", "dense_length"):
+            for key in ("protect", "revision", "dense_length", "checkpoint"):
                 _require(not getattr(self, key), f"`{key}` needs a `base`")
             _require(self.base_options == BaseOptions(), "`base_options` needs a `base`")
             _require(not any(s.copy_of for s in self.special_tokens), "`copy_of` needs a `base`")
@@ -201,7 +220,11 @@ def _explain(problem: Mapping[str, Any]) -> str:
 def _suggest(key: str, top: str) -> str:
     if key == top and key in get_type_hints(Source):
         return f"It belongs to a file: `corpus: [{{path: ..., {key}: ...}}]`."
-    groups = (Source, Special, Sampling, BaseOptions, Template)
-    inner = [*UnigramOptions.model_fields, *(name for group in groups for name in get_type_hints(group))]
+    groups = (Source, Special, Sampling, BaseOptions, Template, Runtime, CheckpointOptions)
+    inner = [
+        *UnigramOptions.model_fields,
+        *ReportOptions.model_fields,
+        *(name for group in groups for name in get_type_hints(group)),
+    ]
     near = difflib.get_close_matches(key.lower(), Config.model_fields if key == top else inner, 1)
     return f"Did you mean `{near[0]}`?" if near else "Remove it; docs/config.md lists the keys."

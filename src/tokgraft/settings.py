@@ -90,6 +90,15 @@ class Special:
 
 
 @dataclass(frozen=True)
+class Runtime:
+    """What `tokgraft.Tokenizer` does to text before it encodes it."""
+
+    lower_case: bool = False
+    jieba: bool = False
+    split_punctuation: bool = False
+
+
+@dataclass(frozen=True)
 class Template:
     """What surrounds one text and a pair, in the notation of tokenizers' TemplateProcessing."""
 

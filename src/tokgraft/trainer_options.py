@@ -5,15 +5,43 @@ import difflib
 from tokgraft.settings import TrainerOptions
 
 LAYOUT = frozenset(
-    """byte_fallback normalization_rule_name add_dummy_prefix remove_extra_whitespaces control_symbols
-    user_defined_symbols unk_id bos_id eos_id pad_id unk_piece bos_piece eos_piece pad_piece unk_surface""".split()
+    [
+        "byte_fallback",
+        "normalization_rule_name",
+        "add_dummy_prefix",
+        "remove_extra_whitespaces",
+        "control_symbols",
+        "user_defined_symbols",
+        "unk_id",
+        "bos_id",
+        "eos_id",
+        "pad_id",
+        "unk_piece",
+        "bos_piece",
+        "eos_piece",
+        "pad_piece",
+        "unk_surface",
+    ]
 )
 """Options that shape the empty model. The others steer what is learned."""
 
 LEARNING = frozenset(
-    """model_type character_coverage max_sentencepiece_length seed_sentencepiece_size shrinking_factor
-    num_sub_iterations num_threads split_by_unicode_script split_by_number split_by_whitespace split_digits
-    allow_whitespace_only_pieces required_chars train_extremely_large_corpus""".split()
+    [
+        "model_type",
+        "character_coverage",
+        "max_sentencepiece_length",
+        "seed_sentencepiece_size",
+        "shrinking_factor",
+        "num_sub_iterations",
+        "num_threads",
+        "split_by_unicode_script",
+        "split_by_number",
+        "split_by_whitespace",
+        "split_digits",
+        "allow_whitespace_only_pieces",
+        "required_chars",
+        "train_extremely_large_corpus",
+    ]
 )
 
 _REPLACED = {

@@ -1,4 +1,4 @@
-"""In: the unverified folders. Out: results/<name>/<size>/ for each size, and the report of the sweep."""
+"""In: the unverified folders. Out: results/<name>/<size>/ for each size."""
 
 
 rule verify:
@@ -37,22 +37,5 @@ rule publish:
         "../../envs/tokgraft.yaml"
     params:
         call=build.call("publish"),
-    shell:
-        "{params.call} --log {log:q}"
-
-
-rule report:
-    input:
-        settings=plan.settings("report"),
-        verdicts=rules.verify.output.verdicts,
-        measured=rules.verify.output.measured,
-    output:
-        summary=plan.root / "summary.tsv",
-    log:
-        plan.root / "logs/report.log",
-    conda:
-        "../../envs/tokgraft.yaml"
-    params:
-        call=build.call("report"),
     shell:
         "{params.call} --log {log:q}"

@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
 
 def _facts(manifest: dict[str, Any]) -> dict[str, str]:
     settings = {key: json.dumps(_given(value), ensure_ascii=False) for key, value in manifest["settings"].items()}
-    return settings | {path: digest[:8] for path, digest in manifest["inputs"].items()} | manifest["libraries"]
+    return {**settings, **{path: digest[:8] for path, digest in manifest["inputs"].items()}, **manifest["libraries"]}
 
 
 def _given(value: Any) -> Any:

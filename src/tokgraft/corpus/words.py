@@ -89,7 +89,7 @@ class Words:
             engine = python_jieba()
         for word, frequency in self._dictionary:
             engine.add_word(word, frequency, None)
-        return engine.cut  # type: ignore[no-any-return]
+        return engine.cut
 
 
 def python_jieba() -> Any:

@@ -115,7 +115,7 @@ class Family(ABC):
     def reserved(self) -> set[str]:
         """Tokens that are not ordinary pieces, and so are never part of a new one."""
         typed = {piece.piece for piece in self.proto.pieces if piece.type != spm.NORMAL} if self.proto else set()
-        return (typed | self.added.keys() | self.byte_tokens | self.unmatched | {self.unknown}) - {None}
+        return typed | self.added.keys() | self.byte_tokens | self.unmatched | {*filter(None, [self.unknown])}
 
     def kind(self, token: str) -> str:
         if token in self.added:

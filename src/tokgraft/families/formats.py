@@ -17,8 +17,22 @@ from tokgraft.settings import BaseOptions
 from tokgraft.text import read_lines, read_object
 
 _LOADER_KEYS = frozenset(
-    """added_tokens_decoder add_bos_token add_eos_token auto_map backend extra_special_tokens is_local legacy
-    local_files_only merges_file name_or_path special_tokens_map_file tokenizer_file vocab_file""".split()
+    [
+        "added_tokens_decoder",
+        "add_bos_token",
+        "add_eos_token",
+        "auto_map",
+        "backend",
+        "extra_special_tokens",
+        "is_local",
+        "legacy",
+        "local_files_only",
+        "merges_file",
+        "name_or_path",
+        "special_tokens_map_file",
+        "tokenizer_file",
+        "vocab_file",
+    ]
 )
 """Keys that would make transformers edit the tokenizer as it loads, or that describe where it lay."""
 

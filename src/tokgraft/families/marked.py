@@ -32,7 +32,8 @@ class Marked(Family):
     def symbols(self, piece: str) -> list[str]:
         symbols = []
         for known, run in itertools.groupby(piece, self.ids.__contains__):
-            symbols += super().symbols("".join(run)) if known else list(run)
+            text = "".join(run)
+            symbols += super().symbols(text) if known else list(text)
         return symbols
 
     def encode_fast(self, texts: Sequence[str]) -> Iterable[Sequence[int]]:

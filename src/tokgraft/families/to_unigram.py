@@ -30,7 +30,7 @@ def to_unigram(base: Family, base_score: float) -> Family:
         (name, exact(base_score * (len(name) + 1) / len(name)) if kind == spm.NORMAL else 0.0, kind)
         for name, kind in pieces.items()
     ]
-    roles = {role: token for role in spm.ROLES if (token := base.role(role))}
+    roles = {role: held for role in spm.ROLES if (held := base.role(role))}
     roles["unk"] = next(name for name, kind in pieces.items() if kind == spm.UNKNOWN)
     unigram = from_spm(spm.with_pieces(spm.new(spm.UNIGRAM, scored, normalizer_like(base)), scored, roles))
     added = [

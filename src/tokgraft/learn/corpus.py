@@ -6,6 +6,7 @@ Written as one code point each, symbols become text. A BPE trained on that text 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -83,7 +84,7 @@ class Corpus:
         for passage in self.passages:
             text = from_codes(passage.symbols + FIRST)
             edges = [*np.flatnonzero(passage.symbols == 0)[::16].tolist(), len(text)]
-            lines = [text[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+            lines = [text[start:end] for start, end in pairwise(edges)]
             encoded = processor.encode(lines, return_type="numpy", num_threads=self.threads)
             symbols = np.concatenate(encoded).astype(np.uint32)
             sizes = lengths[symbols]

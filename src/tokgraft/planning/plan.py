@@ -15,6 +15,7 @@ from tokgraft.corpus.readers import read_documents
 from tokgraft.errors import TokgraftError
 from tokgraft.files import read_json, to_json, write
 from tokgraft.layout import files_of
+from tokgraft.planning.checkpoint import checkpoint_jobs
 from tokgraft.planning.fingerprint import fingerprint, libraries
 from tokgraft.planning.inputs import Inputs
 from tokgraft.settings import InputFile, Segmenter, Source
@@ -45,6 +46,7 @@ class Plan:
         self.jobs: dict[str, Arguments] = self._reading(heldout)
         self.groups = range(len(self.jobs) - 1)
         self.jobs |= self._building()
+        self.jobs |= checkpoint_jobs(self)
         self.jobs["publish"] = {"provenance": self._provenance()}
 
     def settings(self, job: str) -> str:
@@ -122,6 +124,7 @@ class Plan:
                 "segmenter": segmenter,
                 "marks": self._occurring(specials),
                 "scripts": config.scripts,
+                "runtime": config.runtime,
                 "open": config.boundaries == "open",
                 "split_digits": with_defaults(trainer or {})["split_digits"],
             },
@@ -140,6 +143,7 @@ class Plan:
             "inject": {
                 "specials": config.specials,
                 "template": config.template,
+                "runtime": config.runtime,
                 "chat_template": self._chat_template(),
             },
             "map": {
@@ -148,13 +152,20 @@ class Plan:
             },
             "verify": {
                 "sizes": config.sizes,
+                "runtime": config.runtime,
                 "total": total,
                 "method": method,
                 "specials": specials,
                 "required_terms": terms,
                 "protect": protect,
             },
-            "report": {},
+            "report": {
+                "name": config.name,
+                "passages": config.report.passages,
+                "segmenter": segmenter,
+                "method": method,
+                "base_path": self.base,
+            },
         }
 
     def _stock(self) -> Arguments:
@@ -162,7 +173,8 @@ class Plan:
         trainer = None if config.base else config.scratch_trainer or {}
         if trainer is not None:
             # The unknown token can't be added later, since SentencePiece's models have exactly one.
-            trainer = {"unk_piece": special.token for special in config.specials if special.role == "unk"} | trainer
+            for special in config.specials:
+                trainer = {"unk_piece": special.token} | trainer if special.role == "unk" else trainer
             trainer = {key: value for key, value in with_defaults(trainer).items() if key in {*LAYOUT, "model_type"}}
         files = files_of(self.base) if self.base else []
         record = self.inputs.digest if self.revision else self.inputs.file
@@ -224,7 +236,7 @@ def _stock_size(stock: Arguments) -> int:
 
 
 def _scan(file: InputFile, tokens: list[str]) -> list[str]:
-    documents, found = read_documents(file.path, file.source), set()
+    documents, found = read_documents(file.path, file.source), set[str]()
     while batch := list(itertools.islice(documents, 200)):
         text = "\n".join(batch)
         starts = {start for start in {token[:2] for token in tokens} if start in text}

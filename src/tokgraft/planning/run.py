@@ -61,10 +61,11 @@ class Run:
         for size, verdict in verdicts.items():
             row = rows[size]
             short = f" of the {verdict['asked']:,} asked for" if verdict["obtained"] < verdict["asked"] else ""
-            saved = f", {float(row['savings']):.1%} fewer than the base" if row["savings"] else ""
-            lines.append(
-                f"  {root / size}  {verdict['obtained']:,} new tokens{short}; {int(row['tokens']):,} held-out tokens{saved}"
-            )
+            tokens = f"{int(row['tokens']):,} held-out tokens"
+            if row["savings"]:
+                savings = float(row["savings"])
+                tokens += f", {abs(savings):.1%} {'more' if savings < 0 else 'fewer'} than the base"
+            lines.append(f"  {root / size}  {verdict['obtained']:,} new tokens{short}; {tokens}")
         lines += dict.fromkeys(note for verdict in verdicts.values() for note in verdict["notes"])
         print("\n".join([*lines, f"Report: {root / 'report.html'}"]), file=sys.stderr)
 

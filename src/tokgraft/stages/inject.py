@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from tokgraft import families
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.families.specials import with_specials, with_template
-from tokgraft.settings import Kind, Special, Template
+from tokgraft.runtime import CONFIG_KEY
+from tokgraft.settings import Kind, Runtime, Special, Template
 
 log = logging.getLogger("tokgraft")
 
@@ -20,6 +22,7 @@ def inject(
     specials: list[Special],
     template: Template | str | None = None,
     chat_template: str | None = None,
+    runtime: Runtime | None = None,
 ) -> None:
     base = families.load_base(original)
     result = add_specials(families.load(grafted), specials, fixed=len(base.tokens) if base else 0)
@@ -31,6 +34,8 @@ def inject(
                 f"The chat template writes {hidden[0]!r}, which text can't produce. Make its kind `special`."
             )
         result = result.configured(chat_template=chat_template)
+    if runtime:
+        result = result.configured(**{CONFIG_KEY: asdict(runtime)})
     for special in specials:
         log.debug("%s has id %d", special.token, result.ids[special.token])
     result.save(tokenizer)

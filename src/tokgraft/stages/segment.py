@@ -16,7 +16,8 @@ from tokgraft.families import Family
 from tokgraft.families.family import CUT
 from tokgraft.progress import Progress
 from tokgraft.ranking import Learned
-from tokgraft.settings import Segmenter
+from tokgraft.runtime import prepare
+from tokgraft.settings import Runtime, Segmenter
 
 _LONGEST_RUN = 512
 """Symbols between two cuts. It keeps the trainers linear on text without punctuation."""
@@ -31,11 +32,14 @@ def segment(
     scripts: list[str],
     open: bool = False,
     split_digits: bool = True,
+    runtime: Runtime | None = None,
 ) -> None:
     """`marks` are special tokens that occur in the corpus. With `scripts`, only their characters are learned."""
     tokenizer = families.load(stock)
     passages = shards.load(text, list[Passage])
     texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
+    if runtime:
+        texts = [[prepare(document, runtime) for document in documents] for documents in texts]
     encoder = _complete(tokenizer, texts).marking()
     progress, encoded = Progress(), []
     for number, documents in enumerate(texts):

@@ -19,7 +19,8 @@ from tokgraft.families.formats import auto_tokenizer
 from tokgraft.files import read_json, to_json, write
 from tokgraft.mapping import Mapping
 from tokgraft.probes import PROBES
-from tokgraft.settings import InputFile, Method
+from tokgraft.runtime import prepare
+from tokgraft.settings import InputFile, Method, Runtime
 from tokgraft.verdict import Finding, Measured, Stream, Verdict
 
 log = logging.getLogger("tokgraft")
@@ -38,10 +39,13 @@ def verify(
     specials: tuple[str, ...] = (),
     required_terms: tuple[str, ...] = (),
     protect: tuple[InputFile, ...] = (),
+    runtime: Runtime | None = None,
     threads: int = 1,
 ) -> None:
     """One job checks the whole sweep, so that transformers loads and the base encodes only once."""
     documents = [text for passage in shards.load(heldout, list[Passage]) for text in passage.documents]
+    if runtime:
+        documents = [prepare(document, runtime) for document in documents]
     texts = [*documents, *PROBES, *(f"a{token}b {token}" for token in specials[:100])]
     base, ground = families.load_base(original), families.load(stock)
     sweep = _Sweep(base, ground, Encoded(base or ground, texts), read_all(protect), method, specials, required_terms)
@@ -104,8 +108,8 @@ class _Sweep:
         if self.base:
             findings.append(checks.no_drift(result, self.reference, waived=unigram))
         if self.base and self.protected:
-            both = (Encoded(each, self.protected) for each in (tokenizer, self.base))
-            findings.append(checks.protected(*both, waived=unigram))
+            new, old = Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)
+            findings.append(checks.protected(new, old, waived=unigram))
         if self.terms or self.specials:
             findings.append(_single(tokenizer, self.terms, self.specials))
         return findings

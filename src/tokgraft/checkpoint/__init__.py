@@ -1,0 +1,1 @@
+"""From the mapping to a model that runs."""

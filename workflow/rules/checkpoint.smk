@@ -1,0 +1,3 @@
+"""In: the published folders and the base's weights. Out: results/<name>/<size>/model/."""
+
+CHECKPOINTS = []
