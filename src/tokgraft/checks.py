@@ -134,7 +134,7 @@ def round_trips(result: Encoded, reference: Encoded) -> Finding:
 def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
     """Promise 5, between SentencePiece and tokenizers."""
     tokenizer, failures = result.tokenizer, []
-    marks = _splitting(tokenizer)
+    marks = _splitting(tokenizer) + matched_controls(tokenizer, tokenizer.unmatched)
     for at, ids in enumerate(result.sentencepiece_ids or ()):
         text = result.texts[at]
         if ids == result.ids[at] or _fused(ids, tokenizer) == _fused(result.ids[at], tokenizer):
@@ -167,6 +167,13 @@ def transformers_agrees(result: Encoded, auto: Any, samples: Sequence[str]) -> F
         if one != other
     ]
     return finding(5, "AutoTokenizer gives the same ids", f"{len(result.texts):,} texts", failures)
+
+
+def matched_controls(tokenizer: Family, tokens: Iterable[str]) -> list[str]:
+    """The control tokens among these that tokenizer.json can't keep out of text."""
+    controls = [token for token in tokens if tokenizer.is_control(token)]
+    encoded = tokenizer.encode(controls)
+    return [token for token, ids in zip(controls, encoded, strict=True) if tokenizer.ids[token] in ids]
 
 
 def _encoder_state(backend: Any) -> list[object]:

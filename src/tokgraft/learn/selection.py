@@ -1,6 +1,7 @@
 """From candidates to a ranking that keeps the promises at every size."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
@@ -24,7 +25,8 @@ def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: 
     if isinstance(stock, WordLevel):
         words = [Learned(word, uses, score=(pool.scores or {})[word]) for word, uses in pool.uses.items()]
         return Ranking([word for word in words if word.piece not in stock.ids], 0, {}, {})
-    if pool.rescored and isinstance(stock, Unigram):
+    if pool.scores and isinstance(stock, Unigram):
+        pool = _favouring(pool, stock, [piece for term in required_terms for piece in stock.forms(term)])
         stock = stock.rescored(pool.rescored)
     terms = _term_pieces(stock, required_terms)
     barred = set(stock.taken) - terms.keys()
@@ -42,6 +44,22 @@ def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: 
         barred |= fired | lost
 
 
+def _favouring(pool: Pool, stock: Unigram, pieces: list[str]) -> Pool:
+    """Score each piece above every other path through a trained model."""
+    scores, uses, rescored = dict(pool.scores or {}), dict(pool.uses), dict(pool.rescored)
+    lowest = min((scores[code] for code in uses), default=-20.0)
+    lattice = Lattice(scores)
+    for piece in sorted(set(pieces) - stock.reserved, key=lambda piece: (len(piece), piece)):
+        rival = sum(scores.get(part, lowest) for part in lattice.parts(piece)) + 1 if len(piece) > 1 else lowest
+        scores[piece] = max(scores.get(piece, lowest), rival, lowest)
+        lattice.add(piece, scores[piece])
+        if piece in stock.ids:
+            rescored[piece] = scores[piece]
+        else:
+            uses.setdefault(piece, 0.0)
+    return replace(pool, scores=scores, uses=uses, rescored=rescored)
+
+
 def _term_pieces(stock: Family, terms: Sequence[str]) -> dict[str, str]:
     """The pieces to add, each with its term."""
     pieces = {}
@@ -52,7 +70,7 @@ def _term_pieces(stock: Family, terms: Sequence[str]) -> dict[str, str]:
         for piece in () if term in stock.added else stock.forms(term):
             if piece not in stock.ids:
                 pieces[piece] = term
-            elif piece in stock.reserved - stock.added.keys() or unreachable(stock, [piece]):
+            elif piece in stock.reserved - stock.added.keys() or (stock.merging and unreachable(stock, [piece])):
                 raise TokgraftError(
                     f"The required term {term!r} is a token of the base that text can't reach. Remove it."
                 )
@@ -78,7 +96,7 @@ class _Trial:
                 characters += self._admit(self.splitter, piece, term, barred)
             codes = [*characters, *self.splitter.order]
         else:
-            self.loose = [Learned(piece, score=self._term_score(piece)) for piece in terms if piece not in self.pieces]
+            self.loose = [Learned(piece) for piece in terms if piece not in self.pieces]
             self.pinned |= {self.pieces[piece] for piece in terms if piece in self.pieces}
             scores = pool.scores or dict.fromkeys(codes, -1.0)
             kept = set(codes)
@@ -103,14 +121,6 @@ class _Trial:
             )
         self.pinned.add(code)
         return characters
-
-    def _term_score(self, piece: str) -> float | None:
-        """Just above the best path through the trained pieces."""
-        if not (scores := self.pool.scores):
-            return None
-        lowest = min(scores.values())
-        parts = Lattice(scores).parts(piece) if len(piece) > 1 else [piece]
-        return max(sum(scores.get(part, lowest) for part in parts) + 1, min(scores[code] for code in self.pool.uses))
 
     def learned(self, codes: list[tuple[str, float]]) -> list[Learned]:
         scores = self.pool.scores or {}

@@ -111,6 +111,9 @@ class Lattice:
             size = best[size][1]
         return parts[::-1]
 
+    def add(self, code: str, score: float) -> None:
+        self._scores[code] = score
+
     def remove(self, code: str) -> str | None:
         del self._scores[code]
         return None

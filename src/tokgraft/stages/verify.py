@@ -167,10 +167,7 @@ def _raise_if_broken(findings: list[Finding], size: int) -> None:
 
 
 def _notes(tokenizer: Family, specials: Sequence[str]) -> list[str]:
-    """Control tokens that tokenizer.json can't keep out of text."""
-    controls = [token for token in specials if tokenizer.is_control(token)]
-    encoded = tokenizer.encode(controls)
-    matched = [token for token, ids in zip(controls, encoded, strict=True) if tokenizer.ids[token] in ids]
+    matched = checks.matched_controls(tokenizer, specials)
     if not matched:
         return []
     return [f"tokenizer.json can't keep these control tokens from matching in text: {', '.join(matched[:10])}."]
