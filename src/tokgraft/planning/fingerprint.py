@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent
-_LIBRARIES = ("tokgraft", "sentencepiece", "tokenizers", "transformers", "rjieba", "jieba", "numpy", "regex")
+_LIBRARIES = ("sentencepiece", "tokenizers", "transformers", "rjieba", "jieba", "numpy", "regex")
 _IMPORT = re.compile(r"^\s*from (tokgraft[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 

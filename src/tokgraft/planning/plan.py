@@ -6,6 +6,7 @@ user's files and a fingerprint of the code, that makes Snakemake rerun what a ch
 
 import itertools
 import math
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -225,7 +226,7 @@ class Plan:
             "settings": settings,
             "inputs": self.inputs.digests,
             "base_revision": self.revision,
-            "libraries": libraries(),
+            "tokgraft": metadata.version("tokgraft"),
         }
 
 

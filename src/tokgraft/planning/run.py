@@ -2,6 +2,7 @@
 
 import csv
 import fcntl
+import os
 import shlex
 import sys
 import time
@@ -31,6 +32,7 @@ class Run:
             print(f"tokgraft: {error}", file=sys.stderr)
             raise SystemExit(1) from None
         conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+        os.environ["TOKGRAFT_CONSTRAINTS"] = str(Path(workflow.basedir) / "envs" / "constraints.txt")
         script = Path(workflow.basedir) / "workflow" / "scripts" / "stage.py"
         self._program = ["python" if conda else sys.executable, "-P", str(script), str(PACKAGE)]
 

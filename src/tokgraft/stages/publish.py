@@ -6,6 +6,7 @@ from typing import Any
 
 from tokgraft import versions
 from tokgraft.files import read_folder, read_json, to_json
+from tokgraft.planning.fingerprint import libraries
 
 log = logging.getLogger("tokgraft")
 
@@ -13,7 +14,7 @@ log = logging.getLogger("tokgraft")
 def publish(
     folder: Path, verdicts: Path, statistics: Path, manifest: Path, size: int, provenance: dict[str, Any]
 ) -> None:
-    """`provenance` holds the resolved settings, the inputs, the base's revision and the libraries."""
+    """`provenance` holds the resolved settings, the inputs, the base's revision and tokgraft's version."""
     files = read_folder(folder)
     content = {
         "format": versions.MANIFEST_FORMAT,
@@ -21,6 +22,7 @@ def publish(
         "size": size,
         **read_json(verdicts)[str(size)],
         **provenance,
+        "libraries": libraries(),
         "corpus": read_json(statistics),
         "outputs": versions.digests(files),
     }

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-all lint constraints
+
+run: .venv/.installed
+	$(BIN)/snakemake --cores 8
+
+test: .venv/.installed
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# Needs the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
+test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed
+	TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python $(BIN)/pytest -m heavy
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+# Resolves every pin again.
+constraints: .venv/.installed
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra gguf --extra reports --extra slurm --upgrade \
+		--python-version 3.11 --no-header --no-annotate --quiet --output-file envs/constraints.txt
+
+.venv/.installed: pyproject.toml envs/constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[dev,gguf]'
+	touch $@
+
+.venv/.heavy: .venv/.installed
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,reports,slurm]'
+	touch $@
+
+.venv-transformers4/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-transformers4
+	.venv-transformers4/bin/python -m pip install --quiet --editable . 'transformers==4.57.*' pytest hypothesis
+	touch $@

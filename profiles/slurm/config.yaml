@@ -1,0 +1,29 @@
+# Needs the `slurm` extra. docs/clusters.md says how the resources were measured and how to change them.
+executor: slurm
+jobs: 32
+latency-wait: 60
+show-failed-logs: true
+slurm-init-seconds-before-status-checks: 5
+seconds-between-status-checks: 5
+
+# A job takes seconds to schedule, so the quick stages share theirs.
+groups:
+  ingest: read
+  sample: read
+  reindex: size
+  inject: size
+  map: size
+  verify: finish
+  publish: finish
+  report: finish
+
+set-threads: {segment: 2, train: 4, verify: 4}
+default-resources: {mem_mb: 1500, runtime: 10}
+set-resources:
+  base: {mem_mb: 2500}
+  ingest: {mem_mb: 1000, runtime: 120}
+  sample: {mem_mb: 2000}
+  segment: {mem_mb: 2000, runtime: 20}
+  train: {mem_mb: 6000, runtime: 120}
+  verify: {mem_mb: 6000, runtime: 30}
+  publish: {mem_mb: 500}
