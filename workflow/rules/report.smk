@@ -1,13 +1,19 @@
-"""In: what verify measured. Out: the summary and the report of the sweep."""
+"""In: the published manifests and what verify measured. Out: the report of the sweep, and its figures."""
 
 
 rule report:
     input:
         settings=plan.settings("report"),
-        verdicts=rules.verify.output.verdicts,
+        manifests=expand(rules.publish.output.manifest, size=SIZES),
+        largest=expand(rules.map.output.folder, size=SIZES[-1]),
+        original=rules.base.output.original,
+        ranking=rules.train.output.ranking,
+        heldout=rules.sample.output.heldout,
         measured=rules.verify.output.measured,
     output:
-        summary=plan.root / "summary.tsv",
+        page=report(plan.root / "report.html", caption="../report/page.rst", category="Tokenizers"),
+        summary=report(plan.root / "summary.tsv", caption="../report/summary.rst", category="Tokenizers"),
+        figures=plan.root / "summary.json",
     log:
         plan.root / "logs/report.log",
     conda:

@@ -1,19 +1,49 @@
-"""Held-out savings by size."""
+"""Say how many tokens to add: held-out figures for every size, as a page, a table and JSON."""
 
 from pathlib import Path
 
+from tokgraft import families
 from tokgraft.corpus import shards
-from tokgraft.files import read_json, write
-from tokgraft.verdict import Measured, Verdict
+from tokgraft.corpus.shards import Passage
+from tokgraft.files import read_json, to_json, write
+from tokgraft.mapping import Mapping
+from tokgraft.ranking import Ranking
+from tokgraft.report.embeddings import embeddings_of
+from tokgraft.report.page import render
+from tokgraft.report.summary import summarise, to_tsv
+from tokgraft.report.sweep import Manifest, measure
+from tokgraft.settings import Method, Segmenter
+from tokgraft.verdict import Measured
 
 
-def report(verdicts: Path, measured: Path, summary: Path) -> None:
-    found, streams = read_json(verdicts, dict[int, Verdict]), shards.load(measured, Measured)
-    lines = ["size\tnew_tokens\ttokens\tbase_tokens\tsavings"]
-    for size, verdict in found.items():
-        tokens = len(streams.sizes[size].ids) // 4
-        base = len(streams.base.ids) // 4 if streams.base else None
-        lines.append(
-            f"{size}\t{verdict.obtained}\t{tokens}\t{base or ''}\t{f'{1 - tokens / base:.4f}' if base else ''}"
-        )
-    write(summary, "".join(line + "\n" for line in lines).encode())
+def report(
+    manifests: list[Path],
+    largest: Path,
+    original: Path,
+    ranking: Path,
+    heldout: Path,
+    measured: Path,
+    page: Path,
+    summary: Path,
+    figures: Path,
+    name: str,
+    segmenter: Segmenter,
+    passages: bool = True,
+    method: Method = "native",
+    base_path: Path | None = None,
+) -> None:
+    """`manifests` go from the smallest size up, and `largest` is the folder of the last. Nothing is encoded again."""
+    ranked = read_json(ranking, Ranking)
+    sweep = measure(
+        {manifest.size: manifest for manifest in (read_json(path, Manifest) for path in manifests)},
+        families.load(largest),
+        families.load_base(original),
+        [token.piece for token in ranked.tokens],
+        shards.load(measured, Measured),
+        shards.load(heldout, list[Passage]),
+        segmenter,
+    )
+    found = summarise(name, sweep, ranked, method, embeddings_of(base_path))
+    write(figures, to_json(found))
+    write(summary, to_tsv(found))
+    write(page, render(found, sweep, read_json(largest / "mapping.json", Mapping), passages).encode())

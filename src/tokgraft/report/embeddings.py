@@ -1,0 +1,31 @@
+"""What new ids cost in the base's model."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from tokgraft.text import read_object
+
+_WIDTHS = ("embedding_size", "hidden_size", "n_embd", "d_model", "dim")
+
+
+class Embeddings(Struct, frozen=True):
+    rows: int
+    width: int
+    tied: bool
+
+    def parameters(self, vocab_size: int) -> int:
+        """Those that a vocabulary of this size adds. The model's spare rows are free."""
+        return max(vocab_size - self.rows, 0) * self.width * (1 if self.tied else 2)
+
+
+def embeddings_of(base: Path | None) -> Embeddings | None:
+    """From the model's `config.json`, if the base has one that says."""
+    if base is None or not (base / "config.json").is_file():
+        return None
+    config = read_object(base / "config.json")
+    config |= config.get("text_config") or {}
+    rows, width = config.get("vocab_size"), next(filter(None, map(config.get, _WIDTHS)), None)
+    if not isinstance(rows, int) or not isinstance(width, int):
+        return None
+    return Embeddings(rows, width, bool(config.get("tie_word_embeddings", True)))

@@ -1,0 +1,72 @@
+"""`report.html`: one page that needs nothing else."""
+
+import json
+from pathlib import Path
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from tokgraft.mapping import Mapping
+from tokgraft.report import chart, curve, figures, quotes
+from tokgraft.report.summary import Summary
+from tokgraft.report.sweep import ALL, Sweep
+
+_FOLDER = Path(__file__).parent
+
+
+def render(summary: Summary, sweep: Sweep, mapping: Mapping, passages: bool) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "n": "{:,}".format,
+        "percent": "{:.1%}".format,
+        "short": chart.short,
+        "ticks": chart.ticks,
+        "shown": figures.shown,
+        "plain": lambda value: json.dumps(value, ensure_ascii=False),
+    }
+    best, largest = summary.recommended, sweep.manifests[summary.sizes[-1].size]
+    built = [curve.Point(row.new_tokens or 0, row.tokens, "measured") for row in (s.sources[ALL] for s in summary.sizes)]
+    others = largest.vocab_size - largest.obtained
+    learned = set(sweep.learned)
+
+    def parameters(added: int) -> int | None:
+        return summary.embeddings and summary.embeddings.parameters(others + added)
+
+    return environment.get_template("page.html").render(
+        summary=summary,
+        best=best,
+        manifests=sweep.manifests,
+        largest=largest,
+        selected=min(summary.sizes, key=lambda size: abs(size.size - best.size)).size,
+        built=built,
+        chart=chart.Chart.around([*summary.curve, *built]),
+        parameters=parameters,
+        passages=[
+            (
+                sweep.base and quotes.passage(sweep.base, document, set()),
+                {size: quotes.passage(run, document, learned) for size, run in sweep.sizes.items()},
+            )
+            for document in (quotes.choose_passages(sweep) if passages else ())
+        ],
+        data=_embedded(
+            quotes.token_table(sweep, mapping)
+            | {"curve": [(p.added, p.tokens, p.kind, parameters(p.added)) for p in summary.curve], "rare": figures.RARE}
+        ),
+        style=Markup((_FOLDER / "page.css").read_text("utf-8")),
+        script=Markup((_FOLDER / "page.js").read_text("utf-8")),
+        ALL=ALL,
+        RARE=figures.RARE,
+        WORTHWHILE=curve.WORTHWHILE,
+    )
+
+
+def _embedded(data: object) -> Markup:
+    """JSON that can't end the script element that holds it."""
+    return Markup(msgspec.json.encode(data).replace(b"<", rb"\u003c").decode())

@@ -1,0 +1,126 @@
+"""Every figure of a sweep, computed once for `summary.json`, `summary.tsv` and the page. It holds no corpus text."""
+
+import csv
+import io
+
+from msgspec import Struct, structs
+
+from tokgraft.ranking import Ranking
+from tokgraft.report import curve
+from tokgraft.report.curve import Kind, Point, Splits
+from tokgraft.report.embeddings import Embeddings
+from tokgraft.report.figures import Figures, figures, is_lossy
+from tokgraft.report.sweep import ALL, Manifest, Sweep
+from tokgraft.settings import Method
+
+FORMAT = 1
+
+
+class Size(Struct, frozen=True):
+    size: int
+    version: str
+    vocab_size: int
+    parameters: int | None
+    protected_changed: int | None
+    """Protected texts whose ids are not the base's."""
+    other_changed: int | None
+    """Held-out and probe texts that use no new id, and yet whose ids are not the base's."""
+    sources: dict[str, Figures]
+
+
+class Recommendation(Struct, frozen=True):
+    size: int
+    """The number to put in the config."""
+    new_tokens: int
+    tokens: int
+    savings: float | None
+    parameters: int | None
+    kind: Kind
+
+
+class Summary(Struct, frozen=True):
+    format: int
+    name: str
+    recommended: Recommendation
+    base: dict[str, Figures] | None
+    base_is_lossy: bool
+    """The base makes unknown tokens of text that the result keeps, so savings against it mean nothing."""
+    sizes: list[Size]
+    curve: list[Point]
+    embeddings: Embeddings | None
+
+
+def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddings: Embeddings | None) -> Summary:
+    sizes = [_size(sweep, manifest, embeddings) for manifest in sweep.manifests.values()]
+    base = sweep.base and {source: figures(usage, sweep.base.vocabulary) for source, usage in sweep.base.usage.items()}
+    built = [size.sources[ALL] for size in sizes]
+    lossy = bool(base and is_lossy(base[ALL], built))
+    fair_base = base[ALL] if base and not lossy else None
+
+    # Sizes that the corpus can't fill are all one tokenizer, and the smallest stands for them.
+    kept = {size.sources[ALL].new_tokens or 0: size for size in sizes[::-1] if not is_lossy(size.sources[ALL], built)}
+    measured = {n: (Point(n, size.sources[ALL].tokens, "measured"), sweep.uses(size.size)) for n, size in kept.items()}
+    if fair_base:
+        measured.setdefault(0, (Point(0, fair_base.tokens, "measured"), sweep.uses(sizes[0].size)[:0]))
+    anchors = [measured[added] for added in sorted(measured)]
+    points = [point for point, _ in anchors]
+    if method == "native" and sweep.largest.vocabulary.tokenizer.spec["model"]["type"] != "WordLevel":
+        splits, trained = _splits(sweep), [token.uses for token in ranking.tokens]
+        points = curve.draw(anchors, splits, trained, None if fair_base else max(splits.needed, ranking.required))
+
+    best, largest = curve.recommend(points), sweep.manifests[sizes[-1].size]
+    if 0 < best.added < ranking.required:
+        best = min((point for point in points if point.added >= ranking.required), key=lambda point: point.added)
+    recommended = Recommendation(
+        size=kept[best.added].size if best.added in kept else best.added + largest.size - largest.asked,
+        new_tokens=best.added,
+        tokens=best.tokens,
+        savings=round(1 - best.tokens / fair_base.tokens, 6) if fair_base and fair_base.tokens else None,
+        parameters=embeddings and embeddings.parameters(best.added + largest.vocab_size - largest.obtained),
+        kind=best.kind,
+    )
+    return Summary(FORMAT, name, recommended, base, lossy, sizes, points, embeddings)
+
+
+def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None) -> Size:
+    run, new = sweep.sizes[manifest.size], sweep.learned[: manifest.obtained]
+    changed = {each.claim.startswith("Protected"): each.failures for each in manifest.findings if each.promise == 2}
+    return Size(
+        size=manifest.size,
+        version=manifest.version,
+        vocab_size=manifest.vocab_size,
+        parameters=embeddings and embeddings.parameters(manifest.vocab_size),
+        protected_changed=changed.get(True),
+        other_changed=changed.get(False),
+        sources={
+            source: figures(usage, run.vocabulary, sweep.base and sweep.base.usage[source], new)
+            for source, usage in run.usage.items()
+        },
+    )
+
+
+def _splits(sweep: Sweep) -> Splits:
+    vocabulary, learned = sweep.largest.vocabulary, set(sweep.learned)
+    stock = [text for id, text in enumerate(vocabulary.texts) if id not in learned]
+    return Splits(stock, [vocabulary.texts[id] for id in sweep.learned], has_bytes=bool(vocabulary.fallback))
+
+
+def to_tsv(summary: Summary) -> bytes:
+    """For each size a row for all sources, and then one for each."""
+    rows = [
+        {"size": size.size, "source": _as_text(source)}
+        | structs.asdict(row)
+        | {key: value for key, value in structs.asdict(size).items() if key not in ("version", "sources")}
+        for size in summary.sizes
+        for source, row in size.sources.items()
+    ]
+    written = io.StringIO()
+    writer = csv.DictWriter(written, list(rows[0]), delimiter="\t", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: f"{v:.6f}" if isinstance(v, float) else v for key, v in row.items()} for row in rows)
+    return written.getvalue().encode()
+
+
+def _as_text(path: str) -> str:
+    """The same path, in a form that no spreadsheet takes for a formula, a number or a date."""
+    return path if path[0].isalpha() or path[0] in "/~(" or path.startswith(("./", "../")) else "./" + path

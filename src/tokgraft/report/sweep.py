@@ -1,0 +1,94 @@
+"""A build's sizes, and what each makes of the held-out text."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tokgraft.corpus.shards import Passage
+from tokgraft.families import Family
+from tokgraft.report.usage import Encoding, Integers, Meter, Usage, Vocabulary, total
+from tokgraft.settings import Segmenter
+from tokgraft.verdict import Measured, Stream, Verdict
+
+ALL = "(all)"
+"""In place of a source's name, all sources together."""
+
+
+class Manifest(Verdict, frozen=True):
+    """The part of `manifest.json` that the report shows."""
+
+    size: int
+    version: str
+    settings: dict[str, Any]
+    libraries: dict[str, str]
+    corpus: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One tokenizer on the held-out text."""
+
+    vocabulary: Vocabulary
+    encoding: Encoding
+    usage: dict[str, Usage]
+    """Of `ALL`, and then of each source."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    manifests: dict[int, Manifest]
+    """From the smallest size up."""
+    base: Run | None
+    sizes: dict[int, Run]
+    """All in the ids of the largest size."""
+    learned: list[int]
+    """The ids of the learned tokens, by rank. Each size has the first `obtained` of them."""
+
+    @property
+    def largest(self) -> Run:
+        return self.sizes[max(self.sizes)]
+
+    def uses(self, size: int) -> Integers:
+        """How often the held-out text uses each learned token of a size."""
+        return self.sizes[size].usage[ALL].counts[self.learned[: self.manifests[size].obtained]]
+
+
+def measure(
+    manifests: dict[int, Manifest],
+    largest: Family,
+    base: Family | None,
+    pieces: Sequence[str],
+    measured: Measured,
+    heldout: Sequence[Passage],
+    segmenter: Segmenter,
+) -> Sweep:
+    """`pieces` are the ranked ones. Sizes differ only in their special tokens' ids, so one vocabulary serves all."""
+    vocabulary, specials = Vocabulary(largest), manifests[max(manifests)].special_tokens
+    encodings = [
+        (vocabulary, _encoding(measured.sizes[size], {id: specials[t] for t, id in manifest.special_tokens.items()}))
+        for size, manifest in manifests.items()
+    ]
+    if base and measured.base:
+        encodings.append((Vocabulary(base), _encoding(measured.base, {})))
+
+    meter, start = Meter(segmenter), 0
+    found: list[dict[str, list[Usage]]] = [defaultdict(list) for _ in encodings]
+    for passage in heldout:
+        stop = start + len(passage.documents)
+        for usages, (spelling, encoding) in zip(found, encodings, strict=True):
+            usages[passage.source].append(meter.usage(spelling, encoding.documents(start, stop), passage.documents))
+        start = stop
+    by_source = [{source: total(usages) for source, usages in each.items()} for each in found]
+    runs = [Run(*pair, {ALL: total(each.values())} | each) for pair, each in zip(encodings, by_source, strict=True)]
+    learned = [largest.ids[piece] for piece in pieces if piece in largest.ids and piece not in specials]
+    return Sweep(manifests, runs[-1] if base else None, dict(zip(manifests, runs, strict=False)), learned)
+
+
+def _encoding(stream: Stream, moved: dict[int, int]) -> Encoding:
+    ids = np.frombuffer(stream.ids, np.uint32)
+    table = np.arange(max([int(ids.max(initial=0)), *moved]) + 1)
+    table[list(moved)] = list(moved.values())
+    return Encoding(table[ids], np.concatenate([[0], np.cumsum(np.frombuffer(stream.lengths, np.uint32), dtype=int)]))

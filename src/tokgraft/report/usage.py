@@ -1,0 +1,121 @@
+"""Count what a tokenizer makes of some text, from the ids alone."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokgraft.corpus.words import Mask, Words
+from tokgraft.families import Family
+from tokgraft.settings import Segmenter
+
+Integers = NDArray[np.int64]
+
+_UNKNOWN = "\ufffd".encode()
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The ids of some documents end to end, and where each document starts and the last one ends."""
+
+    ids: Integers
+    edges: Integers
+
+    @classmethod
+    def of(cls, documents: Sequence[Sequence[int]]) -> Self:
+        ids = np.fromiter(itertools.chain.from_iterable(documents), np.int64)
+        return cls(ids, np.cumsum([0, *map(len, documents)]))
+
+    def documents(self, start: int, stop: int) -> "Encoding":
+        return Encoding(self.ids[self.edges[start] : self.edges[stop]], self.edges[start : stop + 1] - self.edges[start])
+
+
+class Vocabulary:
+    """The text of every id."""
+
+    def __init__(self, tokenizer: Family) -> None:
+        self.tokenizer = tokenizer
+        self.texts = [tokenizer.text(token) for token in tokenizer.tokens]
+        self.unknown = [tokenizer.ids[tokenizer.unknown]] if tokenizer.unknown in tokenizer.ids else []
+        for id in self.unknown:
+            self.texts[id] = _UNKNOWN
+        self.fallback = [tokenizer.ids[token] for token in tokenizer.byte_tokens]
+        """Byte-fallback tokens or, in a byte-level vocabulary, those that hold part of a character."""
+        self.fallback = self.fallback or [id for id, text in enumerate(self.texts) if not is_whole(text)]
+        self._texts = np.array([*self.texts, b"\n"], object)
+        self._lengths = np.fromiter(map(len, self._texts), np.int64)
+
+    def spell(self, encoding: Encoding) -> tuple[bytes, Integers]:
+        """The text, with a line end after each document, and where each token starts and the last one ends."""
+        ids = np.insert(encoding.ids, encoding.edges[1:], len(self.texts))
+        return b"".join(self._texts[ids].tolist()), np.concatenate([[0], np.cumsum(self._lengths[ids])])
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Counts that add up over texts."""
+
+    documents: int
+    bytes: int
+    straddling: int
+    counts: Integers
+    """Of each id."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.documents + other.documents,
+            self.bytes + other.bytes,
+            self.straddling + other.straddling,
+            self.counts + other.counts,
+        )
+
+    @property
+    def tokens(self) -> int:
+        return int(self.counts.sum())
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    return functools.reduce(Usage.__add__, usages)
+
+
+class Meter:
+    """Measures the tokenizers of one text in turn: most spell it alike, and then it is cut into words once."""
+
+    def __init__(self, segmenter: Segmenter) -> None:
+        self._words = Words(segmenter)
+        self._boundaries = functools.lru_cache(maxsize=4)(self._find_boundaries)
+
+    def usage(self, vocabulary: Vocabulary, encoding: Encoding, documents: Sequence[str]) -> Usage:
+        counts = np.bincount(encoding.ids, minlength=len(vocabulary.texts))
+        size = len("".join(documents).encode())
+        return Usage(len(documents), size, self.straddling(vocabulary, encoding), counts)
+
+    def straddling(self, vocabulary: Vocabulary, encoding: Encoding) -> int:
+        """How many tokens have a word boundary inside them, and yet are no run of whole words."""
+        text, edges = vocabulary.spell(encoding)
+        boundary, before = self._boundaries(text)
+        aligned, passed = boundary[edges], before[edges]
+        crosses = np.diff(passed) > aligned[:-1]
+        return int(np.count_nonzero(crosses & ~(aligned[:-1] & aligned[1:])))
+
+    def _find_boundaries(self, text: bytes) -> tuple[Mask, NDArray[np.int32]]:
+        """For each byte and for the end: whether a word starts there, and how many start before it."""
+        valid = text.decode(errors="surrogateescape").encode(errors="replace")  # A stray byte becomes one `?`.
+        boundary = np.frombuffer(valid + b"\n", np.uint8) & 0xC0 != 0x80
+        boundary[np.flatnonzero(boundary)] = self._words.starts(valid.decode())
+        return boundary, np.cumsum(boundary, dtype=np.int32) - boundary
+
+
+def straddle_share(tokenizer: Family, ids: Sequence[Sequence[int]], segmenter: Segmenter | None = None) -> float:
+    """The share of tokens that straddle a word boundary, given the ids of each document."""
+    encoding = Encoding.of(ids)
+    return Meter(segmenter or Segmenter()).straddling(Vocabulary(tokenizer), encoding) / max(len(encoding.ids), 1)
+
+
+def is_whole(text: bytes) -> bool:
+    """Whether the bytes are whole characters."""
+    return len(text.decode(errors="ignore").encode()) == len(text)
