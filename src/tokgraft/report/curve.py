@@ -15,8 +15,8 @@ WORTHWHILE = 0.01
 """The rule: 1,000 more tokens are worth adding if they shorten the text by this share."""
 _AS_GOOD = 0.01
 """A built size is preferred to an estimate unless it is worse by this share of the text, cost included."""
-_REACH = 4
-"""The forecast runs to this many times the largest size built."""
+_REACH = 2
+"""The forecast runs to this many times the largest size built. Further out it is too hopeful."""
 _POINTS = 200
 
 Kind = Literal["measured", "estimated", "forecast"]
@@ -99,13 +99,16 @@ def draw(
     return sorted(points, key=lambda point: point.added)
 
 
-def recommend(curve: Sequence[Point]) -> Point:
-    """The point from which more tokens are no longer worthwhile, or a measured one that is nearly as good."""
+def recommend(curve: Sequence[Point], offset: int = 0) -> Point:
+    """The point from which more tokens are no longer worthwhile, or a measured one that is nearly as good.
+
+    An estimate is rounded as a size, which is `offset` more than the tokens added.
+    """
     best = min(curve, key=_cost)
     built = min((point for point in curve if point.kind == "measured"), key=_cost)
     if _cost(built) <= _cost(best) + _AS_GOOD:
         return built
-    added = min(max(int(float(f"{best.added:.2g}")), curve[0].added), curve[-1].added)
+    added = min(max(int(float(f"{best.added + offset:.2g}")) - offset, curve[0].added), curve[-1].added)
     tokens = np.interp(added, [point.added for point in curve], [point.tokens for point in curve])
     return Point(added, round(tokens), best.kind)
 

@@ -14,9 +14,10 @@ class Embeddings(Struct, frozen=True):
     width: int
     tied: bool
 
-    def parameters(self, vocab_size: int) -> int:
-        """Those that a vocabulary of this size adds. The model's spare rows are free."""
-        return max(vocab_size - self.rows, 0) * self.width * (1 if self.tied else 2)
+
+def parameters(model: Embeddings | None, vocab_size: int) -> int | None:
+    """Those that a vocabulary of this size adds. The model's spare rows are free."""
+    return max(vocab_size - model.rows, 0) * model.width * (1 if model.tied else 2) if model else None
 
 
 def embeddings_of(base: Path | None) -> Embeddings | None:

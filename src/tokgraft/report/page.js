@@ -28,6 +28,7 @@ function showMore() {
     id.append(data.ids[rank]);
     token.append(chip(data.texts[rank], "new"));
     parts.append(...data.parts[rank].map((part) => chip(data.names[part], "")));
+    if (!data.parts[rank].length) parts.append(chip("unknown", "unknown"));
     count.append(number(uses[rank]));
   }
 }

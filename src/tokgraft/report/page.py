@@ -8,7 +8,7 @@ import msgspec
 from markupsafe import Markup
 
 from tokgraft.mapping import Mapping
-from tokgraft.report import chart, curve, figures, quotes
+from tokgraft.report import chart, curve, embeddings, figures, quotes
 from tokgraft.report.summary import Summary
 from tokgraft.report.sweep import ALL, Sweep
 
@@ -32,12 +32,14 @@ def render(summary: Summary, sweep: Sweep, mapping: Mapping, passages: bool) -> 
         "plain": lambda value: json.dumps(value, ensure_ascii=False),
     }
     best, largest = summary.recommended, sweep.manifests[summary.sizes[-1].size]
-    built = [curve.Point(row.new_tokens or 0, row.tokens, "measured") for row in (s.sources[ALL] for s in summary.sizes)]
+    built = [
+        curve.Point(row.new_tokens or 0, row.tokens, "measured") for row in (s.sources[ALL] for s in summary.sizes)
+    ]
     others = largest.vocab_size - largest.obtained
     learned = set(sweep.learned)
 
     def parameters(added: int) -> int | None:
-        return summary.embeddings and summary.embeddings.parameters(others + added)
+        return embeddings.parameters(summary.embeddings, others + added)
 
     return environment.get_template("page.html").render(
         summary=summary,

@@ -33,7 +33,8 @@ def choose_passages(sweep: Sweep) -> list[int]:
 
 def passage(run: Run, document: int, new: set[int]) -> tuple[list[Chip], int, bool]:
     """The start of a document, the number of tokens in all of it, and whether it was cut short."""
-    ids, chips, length = run.encoding.documents(document, document + 1).ids.tolist(), [], 0
+    ids, length = run.encoding.documents(document, document + 1).ids.tolist(), 0
+    chips: list[Chip] = []
     for group, text in _whole_characters(run, ids):
         if length >= _LENGTH:
             return chips, len(ids), True

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from tokgraft.ranking import Ranking
 from tokgraft.report import curve
 from tokgraft.report.curve import Kind, Point, Splits
-from tokgraft.report.embeddings import Embeddings
+from tokgraft.report.embeddings import Embeddings, parameters
 from tokgraft.report.figures import Figures, figures, is_lossy
 from tokgraft.report.sweep import ALL, Manifest, Sweep
 from tokgraft.settings import Method
@@ -52,7 +52,7 @@ class Summary(Struct, frozen=True):
 
 def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddings: Embeddings | None) -> Summary:
     sizes = [_size(sweep, manifest, embeddings) for manifest in sweep.manifests.values()]
-    base = sweep.base and {source: figures(usage, sweep.base.vocabulary) for source, usage in sweep.base.usage.items()}
+    base = {key: figures(each, sweep.base.vocabulary) for key, each in sweep.base.usage.items()} if sweep.base else None
     built = [size.sources[ALL] for size in sizes]
     lossy = bool(base and is_lossy(base[ALL], built))
     fair_base = base[ALL] if base and not lossy else None
@@ -66,17 +66,19 @@ def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddi
     points = [point for point, _ in anchors]
     if method == "native" and sweep.largest.vocabulary.tokenizer.spec["model"]["type"] != "WordLevel":
         splits, trained = _splits(sweep), [token.uses for token in ranking.tokens]
-        points = curve.draw(anchors, splits, trained, None if fair_base else max(splits.needed, ranking.required))
+        # With no base to start from, the tiniest vocabularies would only squash the plot.
+        fewest = None if fair_base else max(splits.needed, ranking.required, points[0].added // 8)
+        points = curve.draw(anchors, splits, trained, fewest)
 
-    best, largest = curve.recommend(points), sweep.manifests[sizes[-1].size]
-    if 0 < best.added < ranking.required:
-        best = min((point for point in points if point.added >= ranking.required), key=lambda point: point.added)
+    largest = sweep.manifests[sizes[-1].size]
+    offset = largest.size - largest.asked
+    best = curve.recommend([point for point in points if point.added >= ranking.required], offset)
     recommended = Recommendation(
-        size=kept[best.added].size if best.added in kept else best.added + largest.size - largest.asked,
+        size=kept[best.added].size if best.added in kept else best.added + offset,
         new_tokens=best.added,
         tokens=best.tokens,
         savings=round(1 - best.tokens / fair_base.tokens, 6) if fair_base and fair_base.tokens else None,
-        parameters=embeddings and embeddings.parameters(best.added + largest.vocab_size - largest.obtained),
+        parameters=parameters(embeddings, best.added + largest.vocab_size - largest.obtained),
         kind=best.kind,
     )
     return Summary(FORMAT, name, recommended, base, lossy, sizes, points, embeddings)
@@ -89,11 +91,11 @@ def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None) -> Si
         size=manifest.size,
         version=manifest.version,
         vocab_size=manifest.vocab_size,
-        parameters=embeddings and embeddings.parameters(manifest.vocab_size),
+        parameters=parameters(embeddings, manifest.vocab_size),
         protected_changed=changed.get(True),
         other_changed=changed.get(False),
         sources={
-            source: figures(usage, run.vocabulary, sweep.base and sweep.base.usage[source], new)
+            source: figures(usage, run.vocabulary, sweep.base.usage[source] if sweep.base else None, new)
             for source, usage in run.usage.items()
         },
     )

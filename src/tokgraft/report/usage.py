@@ -31,7 +31,9 @@ class Encoding:
         return cls(ids, np.cumsum([0, *map(len, documents)]))
 
     def documents(self, start: int, stop: int) -> "Encoding":
-        return Encoding(self.ids[self.edges[start] : self.edges[stop]], self.edges[start : stop + 1] - self.edges[start])
+        return Encoding(
+            self.ids[self.edges[start] : self.edges[stop]], self.edges[start : stop + 1] - self.edges[start]
+        )
 
 
 class Vocabulary:

@@ -1,0 +1,175 @@
+"""The promises, checked on anyone's extended tokenizer: first its files as they are, then what they encode."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from tokgraft import checks
+from tokgraft.checks import Encoded, finding
+from tokgraft.families import Family, formats
+from tokgraft.families.declared import Declared, Listing, declared, model_file
+from tokgraft.layout import is_hub_folder
+from tokgraft.probes import PROBES
+from tokgraft.reach import unreachable
+from tokgraft.verdict import Finding
+
+
+class Audit(Struct, frozen=True):
+    sound: bool
+    complete: bool
+    """False if the files are too damaged to load, so that nothing was encoded."""
+    findings: list[Finding]
+
+
+def audit(path: Path, base_path: Path, texts: Sequence[str] = ()) -> Audit:
+    """Check the folder or file at `path` against its base, on `texts` and the probes."""
+    if not is_hub_folder(path) and model_file(path):
+        # A model is judged by the base's model: the base's tokenizer.json may treat spaces in another way.
+        base_path = model_file(base_path) or base_path
+    base, files = formats.read(base_path), declared(path)
+    findings = _files(files, declared(base_path))
+    try:
+        result = formats.read(path)
+        _ = result.backend, result.processor
+    except Exception:  # What a library raises on damage that is already listed adds nothing.
+        if not any(each.broken for each in findings):
+            raise
+        findings.append(_declared_ids_kept(files, base))
+        return Audit(False, False, sorted(findings, key=lambda each: each.promise))
+
+    new, old = (Encoded(tokenizer, [*PROBES, *texts]) for tokenizer in (result, base))
+    learned = [token for token in result.tokens if token not in base.ids and _is_learned(result, token)]
+    findings += [
+        checks.ids_kept(result, base, respelled=type(result) is not type(base)),
+        checks.no_drift(new, old),
+        _base_tokens_survive(result, base),
+        _probes_changed(result, base),
+        checks.reachable(result, learned),
+        checks.round_trips(new, old),
+        checks.libraries_agree(new, old),
+    ]
+    if is_hub_folder(path):
+        findings.append(_transformers_agrees(path, new, base_path, old))
+    return Audit(not any(each.broken for each in findings), True, sorted(findings, key=lambda each: each.promise))
+
+
+def _is_learned(tokenizer: Family, token: str) -> bool:
+    """Whether text is meant to produce the token."""
+    return tokenizer.kind(token) == "user_defined" or token not in tokenizer.reserved
+
+
+def _files(files: Declared, base: Declared) -> list[Finding]:
+    """The base's own oddities, such as fairseq's shifted ids, are not held against the extension."""
+    names = ", ".join(listing.name for listing in files.listings) or "nothing: the format declares no ids"
+    tests = (
+        (1, "The files load", _refusals),
+        (1, "No id is shared or left out", _shared),
+        (1, "The files agree on every id, and loading moves none", _disagreements),
+        (3, "No token is empty or listed twice", _repeated),
+    )
+    found = []
+    for promise, claim, test in tests:
+        failures = dict.fromkeys(test(files))
+        inherited = set(test(base)) if failures else set()
+        found.append(finding(promise, claim, names, [failure for failure in failures if failure not in inherited]))
+    return found
+
+
+def _refusals(files: Declared) -> Iterator[str]:
+    return (f"{listing.name}: {listing.refusal}" for listing in files.listings if listing.refusal)
+
+
+def _shared(files: Declared) -> Iterator[str]:
+    holders: dict[int, dict[str, None]] = defaultdict(dict)
+    for listing in filter(None, (files.main, *files.others)):
+        for token, id in listing.vocabulary + listing.added:
+            holders[id][token] = None
+    for id, tokens in holders.items():
+        if len(tokens) > 1:
+            yield f"id {id} is shared by {' and '.join(map(repr, tokens))}"
+    if files.main:
+        yield from (f"no token has id {id - 1}" for id in holders if id > 0 and id - 1 not in holders)
+
+
+def _repeated(files: Declared) -> Iterator[str]:
+    for listing in files.listings:
+        for entries in (listing.vocabulary, listing.added):
+            seen: dict[str, int] = {}
+            for token, id in entries:
+                if not token:
+                    yield f"id {id} is empty in {listing.name}"
+                elif token in seen:
+                    yield f"{token!r} has ids {seen[token]} and {id} in {listing.name}"
+                seen.setdefault(token, id)
+
+
+def _disagreements(files: Declared) -> Iterator[str]:
+    main, model = files.main, files.model
+    if main is None:
+        return
+    ids = main.loaded or dict(main.vocabulary + main.added)
+    for listing in (main, *files.others):
+        for token, id in listing.added:
+            if ids.get(token, id) != id:
+                yield f"{token!r} has id {id} in {listing.name} and {ids[token]} once loaded"
+    if model:
+        yield from _model_disagreements(model, main, ids)
+
+
+def _model_disagreements(model: Listing, main: Listing, ids: dict[str, int]) -> Iterator[str]:
+    for piece, id in model.vocabulary:
+        if ids.get(piece) != id:
+            yield f"{piece!r} has id {id} in the SentencePiece model and {ids.get(piece, 'none')} in {main.name}"
+    known = dict(model.vocabulary + main.added)
+    for token, id in main.vocabulary:
+        if token not in known:
+            yield f"{token!r} has id {id} in {main.name} and none in the SentencePiece model"
+
+
+def _declared_ids_kept(files: Declared, base: Family) -> Finding:
+    listing = files.main or files.model
+    ids = dict((listing.vocabulary + listing.added)[::-1]) if listing else {}
+    ids |= {token: id for other in files.others for token, id in other.added if token not in ids}
+    moved = [f"{t!r} had id {id} and has {ids.get(t, 'none')}" for t, id in base.ids.items() if ids.get(t) != id]
+    return finding(1, "Base tokens keep their ids", f"{len(base.tokens):,} ids", moved)
+
+
+def _base_tokens_survive(result: Family, base: Family) -> Finding:
+    """New tokens that outrank the base's, as at score 0, cut its words apart. The model knows those as one token."""
+    ordinary = [token for token in base.tokens if token in result.ids and token not in base.reserved]
+    lost = unreachable(result, ordinary)
+    lost = sorted(set(lost) - set(unreachable(base, lost)), key=base.ids.__getitem__)
+    texts = [base.text(token).decode(errors="replace").strip(" ") for token in lost]
+    failures = [
+        f"{token!r} is no longer produced: {text!r} becomes {_pieces(result, ids)}"
+        for token, text, ids in zip(lost, texts, result.encode(texts), strict=True)
+    ]
+    return finding(2, "New tokens don't break up the base's", f"{len(ordinary):,} tokens", failures)
+
+
+def _probes_changed(result: Family, base: Family) -> Finding:
+    """Only a measurement, since a new token may rightly occur in a probe."""
+    changed = [
+        f"{text!r} now uses {_pieces(result, [id for id in new if id not in old])}"
+        for text, new, old in zip(PROBES, result.encode(PROBES), base.encode(PROBES), strict=True)
+        if new != old
+    ]
+    claim = "The probes of prose, digits and code have the base's ids"
+    return finding(2, claim, f"{len(PROBES)} texts", changed, waived=True)
+
+
+def _pieces(tokenizer: Family, ids: Sequence[int]) -> list[str]:
+    return [tokenizer.tokens[id] for id in ids]
+
+
+def _transformers_agrees(path: Path, result: Encoded, base_path: Path, base: Encoded) -> Finding:
+    """Some model classes rebuild the pipeline. Texts on which that already shows for the base are left out."""
+    auto = formats.auto_tokenizer(path)
+    found = checks.transformers_agrees(result, auto, PROBES)
+    if not (found.broken and is_hub_folder(base_path)):
+        return found
+    through = formats.auto_tokenizer(base_path)(base.texts, add_special_tokens=False, verbose=False)["input_ids"]
+    texts = [text for text, one, other in zip(base.texts, through, base.ids, strict=True) if one == other]
+    return checks.transformers_agrees(Encoded(result.tokenizer, texts), auto, texts[: len(PROBES)])

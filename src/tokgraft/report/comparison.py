@@ -1,0 +1,39 @@
+"""The report's figures for any tokenizers on any text."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from tokgraft.families import Family
+from tokgraft.report.figures import Figures, figures
+from tokgraft.report.usage import Encoding, Meter, Usage, Vocabulary, total
+from tokgraft.runtime import CONFIG_KEY, prepare
+from tokgraft.settings import Runtime, Segmenter
+
+_BATCH = 1000
+
+
+def compare(tokenizers: Sequence[Family], documents: Iterable[str], segmenter: Segmenter) -> list[Figures]:
+    """The first tokenizer is the base of the others. The documents, of which there must be one, are streamed."""
+    vocabularies, meter, documents = list(map(Vocabulary, tokenizers)), Meter(segmenter), iter(documents)
+    sums: list[Usage] = []
+    while batch := list(itertools.islice(documents, _BATCH)):
+        usages = [meter.usage(each, _encode(each.tokenizer, batch), batch) for each in vocabularies]
+        sums = list(map(total, zip(sums, usages, strict=True))) if sums else usages
+    return [figures(sums[0], vocabularies[0])] + [
+        figures(usage, vocabulary, sums[0], _new(vocabulary.tokenizer, tokenizers[0]))
+        for usage, vocabulary in zip(sums[1:], vocabularies[1:], strict=True)
+    ]
+
+
+def _encode(tokenizer: Family, documents: list[str]) -> Encoding:
+    if runtime := tokenizer.config.get(CONFIG_KEY):
+        documents = [prepare(document, Runtime(**runtime)) for document in documents]
+    return Encoding.of(tokenizer.encode(documents))
+
+
+def _new(tokenizer: Family, base: Family) -> list[int] | None:
+    """The ids that were learned on top of the base, if the tokenizer extends it."""
+    if tokenizer.tokens[: len(base.tokens)] != base.tokens:
+        return None
+    new = list(enumerate(tokenizer.tokens))[len(base.tokens) :]
+    return [id for id, token in new if tokenizer.kind(token) in ("ordinary", "user_defined")]
