@@ -12,7 +12,6 @@ from tokgraft.families import Family, formats
 from tokgraft.families.declared import Declared, Listing, declared, model_file
 from tokgraft.layout import is_hub_folder
 from tokgraft.probes import PROBES
-from tokgraft.reach import unreachable
 from tokgraft.verdict import Finding
 
 
@@ -29,7 +28,7 @@ def audit(path: Path, base_path: Path, texts: Sequence[str] = ()) -> Audit:
         # A model is judged by the base's model: the base's tokenizer.json may treat spaces in another way.
         base_path = model_file(base_path) or base_path
     base, files = formats.read(base_path), declared(path)
-    findings = _files(files, declared(base_path))
+    findings = _files(files, base_path)
     try:
         result = formats.read(path)
         _ = result.backend, result.processor
@@ -40,11 +39,11 @@ def audit(path: Path, base_path: Path, texts: Sequence[str] = ()) -> Audit:
         return Audit(False, False, sorted(findings, key=lambda each: each.promise))
 
     new, old = (Encoded(tokenizer, [*PROBES, *texts]) for tokenizer in (result, base))
-    learned = [token for token in result.tokens if token not in base.ids and _is_learned(result, token)]
+    learned = [t for t in result.tokens[len(base.tokens) :] if t not in base.ids and _is_learned(result, t)]
     findings += [
         checks.ids_kept(result, base, respelled=type(result) is not type(base)),
         checks.no_drift(new, old),
-        _base_tokens_survive(result, base),
+        _base_words_survive(result, base),
         _probes_changed(result, base),
         checks.reachable(result, learned),
         checks.round_trips(new, old),
@@ -60,7 +59,7 @@ def _is_learned(tokenizer: Family, token: str) -> bool:
     return tokenizer.kind(token) == "user_defined" or token not in tokenizer.reserved
 
 
-def _files(files: Declared, base: Declared) -> list[Finding]:
+def _files(files: Declared, base_path: Path) -> list[Finding]:
     """The base's own oddities, such as fairseq's shifted ids, are not held against the extension."""
     names = ", ".join(listing.name for listing in files.listings) or "nothing: the format declares no ids"
     tests = (
@@ -72,7 +71,7 @@ def _files(files: Declared, base: Declared) -> list[Finding]:
     found = []
     for promise, claim, test in tests:
         failures = dict.fromkeys(test(files))
-        inherited = set(test(base)) if failures else set()
+        inherited = set(test(declared(base_path))) if failures else set()
         found.append(finding(promise, claim, names, [failure for failure in failures if failure not in inherited]))
     return found
 
@@ -136,17 +135,18 @@ def _declared_ids_kept(files: Declared, base: Family) -> Finding:
     return finding(1, "Base tokens keep their ids", f"{len(base.tokens):,} ids", moved)
 
 
-def _base_tokens_survive(result: Family, base: Family) -> Finding:
-    """New tokens that outrank the base's, as at score 0, cut its words apart. The model knows those as one token."""
-    ordinary = [token for token in base.tokens if token in result.ids and token not in base.reserved]
-    lost = unreachable(result, ordinary)
-    lost = sorted(set(lost) - set(unreachable(base, lost)), key=base.ids.__getitem__)
-    texts = [base.text(token).decode(errors="replace").strip(" ") for token in lost]
+def _base_words_survive(result: Family, base: Family) -> Finding:
+    """New tokens that outrank the base's, as at score 0, cut apart words that the model knows as one token."""
+    prefix = "" if base.pre_tokens("a") == ["a"] else " "
+    ordinary = [token for token in base.tokens if token not in base.reserved]
+    texts = [base.text(token).decode(errors="replace").removeprefix(prefix) for token in ordinary]
+    cut = [each for each in zip(ordinary, texts, result.encode(texts), strict=True) if len(each[2]) > 1]
     failures = [
-        f"{token!r} is no longer produced: {text!r} becomes {_pieces(result, ids)}"
-        for token, text, ids in zip(lost, texts, result.encode(texts), strict=True)
+        f"{text!r} was one token and is {_pieces(result, new)}"
+        for (token, text, new), old in zip(cut, base.encode([text for _, text, _ in cut]), strict=True)
+        if old == [base.ids[token]]
     ]
-    return finding(2, "New tokens don't break up the base's", f"{len(ordinary):,} tokens", failures)
+    return finding(2, "Words that are one token in the base stay whole", f"{len(ordinary):,} tokens", failures)
 
 
 def _probes_changed(result: Family, base: Family) -> Finding:

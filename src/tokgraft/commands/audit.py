@@ -26,8 +26,8 @@ def run(options: Namespace) -> int:
         return int(not found.sound)
     for each in found.findings:
         status = "FAIL" if each.broken else "note" if each.failures else "ok"
-        count = f"{each.failures:,} against; " if each.failures else ""
-        print(f"{status:<4}  {each.claim} ({count}checked on {each.checked_on})")
+        count = f": not so for {each.failures:,}" if each.failures else ""
+        print(f"{status:<4}  {each.claim}{count} (checked on {each.checked_on})")
         for example in each.examples:
             print(f"        {example}")
     broken = sum(each.broken for each in found.findings)

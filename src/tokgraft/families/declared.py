@@ -118,4 +118,4 @@ def _entries(vocab: _Object | list[Any]) -> list[Entry]:
 
 
 def _numbered(tokens: list[str]) -> list[Entry]:
-    return [(token, id) for id, token in enumerate(tokens)]
+    return [(str(token), id) for id, token in enumerate(tokens)]

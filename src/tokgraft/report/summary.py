@@ -44,7 +44,7 @@ class Summary(Struct, frozen=True):
     recommended: Recommendation
     base: dict[str, Figures] | None
     base_is_lossy: bool
-    """The base makes unknown tokens of text that the result keeps, so savings against it mean nothing."""
+    """The base makes unknown tokens of text that the result keeps, so savings against it are understated."""
     sizes: list[Size]
     curve: list[Point]
     embeddings: Embeddings | None
@@ -73,11 +73,12 @@ def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddi
     largest = sweep.manifests[sizes[-1].size]
     offset = largest.size - largest.asked
     best = curve.recommend([point for point in points if point.added >= ranking.required], offset)
+    comparable = base and base[ALL].tokens > (best.tokens if lossy else 0)
     recommended = Recommendation(
         size=kept[best.added].size if best.added in kept else best.added + offset,
         new_tokens=best.added,
         tokens=best.tokens,
-        savings=round(1 - best.tokens / fair_base.tokens, 6) if fair_base and fair_base.tokens else None,
+        savings=round(1 - best.tokens / base[ALL].tokens, 6) if base and comparable else None,
         parameters=parameters(embeddings, best.added + largest.vocab_size - largest.obtained),
         kind=best.kind,
     )
