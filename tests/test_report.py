@@ -178,12 +178,13 @@ def test_straddling_matches_a_plain_count(byte_level, documents):
 def test_the_rule():
     """On this curve, 1,000 more tokens save 1% at a size of 20,000."""
 
-    def advice(*built):
+    def advice(*built, offset=0):
         kinds = dict.fromkeys(range(100, 50_000, 100), "estimated") | dict.fromkeys(built, "measured")
-        return curve.recommend([Point(n, round(1e9 * math.pow(n, -0.201)), kind) for n, kind in kinds.items()])
+        return curve.recommend([Point(n, round(1e9 * math.pow(n, -0.201)), kind) for n, kind in kinds.items()], offset)
 
     assert advice(4000, 16_000, 32_000).added == 16_000
     assert (advice(4000, 48_000).added, advice(4000, 48_000).kind) == (20_000, "estimated")
+    assert advice(4000, offset=151_669).added + 151_669 == 172_000
     assert curve.recommend([Point(0, 1000, "measured"), Point(1000, 995, "measured")]).added == 0
 
 

@@ -108,7 +108,9 @@ def recommend(curve: Sequence[Point], offset: int = 0) -> Point:
     built = min((point for point in curve if point.kind == "measured"), key=_cost)
     if _cost(built) <= _cost(best) + _AS_GOOD:
         return built
-    added = min(max(int(float(f"{best.added + offset:.2g}")) - offset, curve[0].added), curve[-1].added)
+    step = 10 ** max(len(str(best.added)) - 2, 0)
+    rounded = range(curve[0].added + -(curve[0].added + offset) % step, curve[-1].added + 1, step)
+    added = min(rounded, key=lambda each: abs(each - best.added), default=best.added)
     tokens = np.interp(added, [point.added for point in curve], [point.tokens for point in curve])
     return Point(added, round(tokens), best.kind)
 
