@@ -1,4 +1,4 @@
-"""In: the published manifests and what verify measured. Out: the report of the sweep, and its figures."""
+# In: the published manifests and what verify measured. Out: the report of the sweep, and its figures.
 
 
 rule report:
