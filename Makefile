@@ -22,7 +22,7 @@ lint: .venv/.installed
 
 # Resolves every pin again.
 constraints: .venv/.installed
-	$(BIN)/uv pip compile pyproject.toml --extra dev --extra gguf --extra reports --extra slurm --upgrade \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra gguf --extra slurm --upgrade \
 		--python-version 3.11 --no-header --no-annotate --quiet --output-file envs/constraints.txt
 
 .venv/.installed: pyproject.toml envs/constraints.txt
@@ -31,7 +31,7 @@ constraints: .venv/.installed
 	touch $@
 
 .venv/.heavy: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,reports,slurm]'
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]'
 	touch $@
 
 .venv-transformers4/.installed: pyproject.toml

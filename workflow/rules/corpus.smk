@@ -1,4 +1,4 @@
-"""In: the user's corpus and base. Out: held-out text, and one ranking of new tokens for every size."""
+# In: the user's corpus and base. Out: held-out text, and one ranking of new tokens for every size.
 
 
 rule base:
@@ -61,7 +61,7 @@ rule segment:
         plan.root / "logs/segment-{shard}.log",
     conda:
         "../../envs/tokgraft.yaml"
-    threads: max(1, min(8, workflow.cores or 1) // len(plan.shards))
+    threads: lambda wildcards: max(1, min(8, workflow.cores) // len(plan.shards))
     params:
         call=build.call("segment"),
     shell:

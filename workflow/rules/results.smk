@@ -1,4 +1,4 @@
-"""In: the unverified folders. Out: results/<name>/<size>/ for each size."""
+# In: the unverified folders. Out: results/<name>/<size>/ for each size.
 
 
 rule verify:

@@ -1,4 +1,4 @@
-"""In: the ranking. Out: for each size, a whole tokenizer folder that is yet to be verified."""
+# In: the ranking. Out: for each size, a whole tokenizer folder that is yet to be verified.
 
 
 rule reindex:

@@ -27,10 +27,13 @@ def fingerprint(stage: str) -> str:
 
 @functools.cache
 def _source(module: str) -> str:
-    """Empty for a name that is no module."""
+    """With the page files of the same name. Empty for a name that is no module."""
     path = PACKAGE.joinpath(*module.split(".")[1:])
     files = [file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()]
-    return files[0].read_text("utf-8") if files and module != "tokgraft" else ""
+    if not files or module == "tokgraft":
+        return ""
+    assets = [path.with_suffix(suffix) for suffix in (".html", ".css", ".js")]
+    return "".join(file.read_text("utf-8") for file in (files[0], *assets) if file.is_file())
 
 
 @functools.cache

@@ -152,7 +152,12 @@ def _nested(learned: dict[int, dict[str, int]], size: int) -> Finding:
         for token, id in learned[each].items()
         if learned[size].get(token) != id
     ]
-    return finding(8, "Smaller sizes have the same tokens at the same ids", f"{len(smaller)} smaller sizes", failures)
+    return finding(
+        8,
+        "Smaller sizes have the same tokens at the same ids",
+        f"size {smaller[-1]:,}" if smaller else "nothing: this is the smallest size",
+        failures,
+    )
 
 
 def _raise_if_broken(findings: list[Finding], size: int) -> None:
