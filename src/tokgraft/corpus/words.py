@@ -3,7 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import regex
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokgraft.corpus.dictionary import read_dictionary
 from tokgraft.settings import Segmenter
 
+T = TypeVar("T", bound=np.generic)
 Codes = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
 
@@ -73,7 +74,7 @@ class Words:
         places = np.flatnonzero(matches(_JIEBA_HAN)[codes])
         firsts = np.diff(places, prepend=-2) > 1
         firsts |= places_in_runs(firsts) % _LONGEST_RUN == 0
-        spaced = from_codes(np.insert(codes[places], np.flatnonzero(firsts), 0x20))
+        spaced = from_codes(spread(codes[places], firsts, 0x20))
         lengths = np.fromiter(map(len, self._cut(spaced)), np.int64)
         begins = np.zeros(len(spaced), bool)
         begins[np.cumsum(lengths) - lengths] = True
@@ -101,6 +102,15 @@ def python_jieba() -> Any:
     engine.FREQ, engine.total = engine.gen_pfdict(engine.get_dict_file())
     engine.initialized = True
     return engine
+
+
+def spread(values: NDArray[T], before: Mask, filler: int) -> NDArray[T]:
+    """Put `filler` before each marked value. This is `np.insert`, several times faster."""
+    places = np.cumsum(before, dtype=np.int32)
+    places += np.arange(len(values), dtype=np.int32)
+    result = np.full(len(values) + np.count_nonzero(before), filler, values.dtype)
+    result[places] = values
+    return result
 
 
 def places_in_runs(firsts: Mask) -> NDArray[np.int64]:

@@ -1,9 +1,12 @@
 """Candidates that continue the stock's own encoding: first within words, then over runs of whole words."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokgraft.corpus.words import Mask
 from tokgraft.families import Family, spm
@@ -14,18 +17,32 @@ from tokgraft.settings import Boundaries
 
 log = logging.getLogger("tokgraft")
 
+_REPEATS = 0.75
+"""What a word counts for when it repeats within a page: one that is spread over many will recur in new text."""
+_FOLDS = 2
+"""The trainer has one thread, so phrases are learned from this many parts of the text at once."""
+
 
 def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int) -> Pool:
     log.info("learning words")
     words = _merges(corpus.runs(passage.starts for passage in corpus.passages), size)
     encoded = corpus.merged(words)
     if boundaries == "words":
-        return _pool(corpus, stock, encoded.names, encoded)
+        return _pool(corpus, stock, encoded.names, encoded.counts(_REPEATS))
 
     log.info("learning phrases")
-    phrases = _merges(encoded.runs(map(_around_word_parts, encoded.passages)), size)
-    final, spelling = encoded.merged(phrases), encoded.spelling()
-    return _pool(corpus, stock, [name.translate(spelling) for name in final.names], final)
+    cuts = [_around_word_parts(passage) for passage in encoded.passages]
+    runs = encoded.runs(encoded.rare_pairs(cuts, keep=size * 3 // 4))
+    entries = sorted(runs.items())
+    with ThreadPoolExecutor(corpus.threads) as pool:
+        folds = pool.map(lambda start: _merges(dict(entries[start::_FOLDS]), size * 2 // 3), range(_FOLDS))
+        plain, damped = encoded.counts(), encoded.counts(_REPEATS)
+        phrases = list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*folds)))))
+
+    counts = encoded.merged_in(runs, phrases)
+    counts[: len(plain)] = np.maximum(plain + counts[: len(plain)], 0) * damped / np.maximum(plain, 1)
+    spelling = encoded.spelling()
+    return _pool(corpus, stock, [*encoded.names, *(phrase.translate(spelling) for phrase in phrases)], counts)
 
 
 def given(corpus: Corpus, stock: Family, model: Path) -> Pool:
@@ -41,7 +58,7 @@ def given(corpus: Corpus, stock: Family, model: Path) -> Pool:
         if code and ord(max(code)) < known:
             merges.admit(code, lambda part: False)
     encoded = corpus.merged(list(merges.order))
-    return _pool(corpus, stock, encoded.names, encoded)
+    return _pool(corpus, stock, encoded.names, encoded.counts(_REPEATS))
 
 
 def _merges(runs: dict[str, int], size: int) -> list[str]:
@@ -66,11 +83,11 @@ def _around_word_parts(passage: Passage) -> Mask:
     return ~(whole & np.roll(whole, 1))
 
 
-def _pool(corpus: Corpus, stock: Family, names: list[str], encoded: Corpus) -> Pool:
-    """`names` gives the code of each symbol of `encoded`."""
+def _pool(corpus: Corpus, stock: Family, names: list[str], counts: NDArray[np.float64]) -> Pool:
+    """`names` are the codes of the symbols and the candidates, and `counts` their uses."""
     missing, codes = missing_characters(corpus, stock), _Codes(corpus, stock)
     uses: dict[str, float] = {}
-    for code, count in zip(names, encoded.counts().tolist(), strict=True):
+    for code, count in zip(names, counts.tolist(), strict=True):
         if len(code) > 1 or codes.piece(code) in missing:
             uses[code] = uses.get(code, 0) + count
     return Pool(uses, missing, codes.piece, codes.code)

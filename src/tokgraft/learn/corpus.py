@@ -5,6 +5,7 @@ Written as one code point each, symbols become text. A BPE trained on that text 
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -12,14 +13,18 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sentencepiece import SentencePieceProcessor
 
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Segmented
-from tokgraft.corpus.words import Codes, Mask, from_codes
+from tokgraft.corpus.words import Codes, Mask, from_codes, spread, to_codes
 from tokgraft.families import spm
 
 FIRST = 0x20000
 """The code point of symbol 0, the cut."""
+_STRETCH = 2000
+"""Symbols in a stretch, about a page."""
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -53,11 +58,15 @@ class Corpus:
             ]
         return cls(names, passages, threads)
 
-    def counts(self) -> NDArray[np.float64]:
-        """How often each symbol occurs."""
+    def counts(self, repeats: float = 1) -> NDArray[np.float64]:
+        """How often each symbol occurs. A repeat within a stretch of text counts as `repeats`."""
         counts = np.zeros(len(self.names))
         for passage in self.passages:
-            counts += passage.weight * np.bincount(passage.symbols, minlength=len(counts))
+            own = repeats * np.bincount(passage.symbols, minlength=len(counts))
+            if repeats < 1:
+                stretches = np.arange(len(passage.symbols)) // _STRETCH << 32
+                own += (1 - repeats) * np.bincount(_distinct(stretches + passage.symbols) & 0xFFFFFFFF, None, len(own))
+            counts += passage.weight * own
         return counts
 
     def runs(self, cuts: Iterable[Mask], shortest: int = 2) -> dict[str, int]:
@@ -66,31 +75,65 @@ class Corpus:
         for passage, cut in zip(self.passages, cuts, strict=True):
             gap = passage.symbols == 0
             cut = cut | gap | np.roll(gap, 1)
-            kept = ~gap if shortest == 1 else ~(cut & np.roll(cut, -1))
-            text = from_codes(np.insert(passage.symbols[kept] + FIRST, np.flatnonzero(cut[kept]), 0x20))
+            kept = np.flatnonzero(~gap if shortest == 1 else ~(cut & np.roll(cut, -1)))
+            text = from_codes(spread(passage.symbols[kept] + FIRST, cut[kept], 0x20))
             weighted.setdefault(passage.weight, Counter()).update(text.split())
         total = weighted.pop(1.0, Counter())
         for weight, counts in weighted.items():
             total.update({run: round(count * weight) for run, count in counts.items()})
         return total
 
+    def rare_pairs(self, cuts: Sequence[Mask], keep: int) -> list[Mask]:
+        """These cuts, and one inside every pair of neighbours that is not among the `keep` most frequent.
+
+        No token could hold such a pair and be frequent, and the shorter runs repeat, so training is far quicker.
+        """
+        size = np.uint64(len(self.names))
+        pairs = [(np.roll(each.symbols, 1) * size + each.symbols) * _MIX >> np.uint64(40) for each in self.passages]
+        counts = np.zeros(1 << 24, np.float32)
+        for passage, cut, hashes in zip(self.passages, cuts, pairs, strict=True):
+            gap = passage.symbols == 0
+            np.add.at(counts, hashes[~(cut | gap | np.roll(gap, 1))], np.float32(passage.weight))
+        seen = counts[counts > 0]
+        frequent = counts >= (np.partition(seen, -keep)[-keep] if len(seen) > keep else 0)
+        return [cut | ~frequent[hashes] for cut, hashes in zip(cuts, pairs, strict=True)]
+
     def merged(self, codes: Sequence[str]) -> Self:
         """Encode with these merges, in this order and without regard to words, as at run time."""
-        names = [*(chr(FIRST + symbol) for symbol in range(len(self.names))), *codes]
-        pieces = [(name, -place, spm.NORMAL) for place, name in enumerate(names)]
-        processor = spm.processor(spm.new(spm.BPE, [*pieces, ("<unk>", 0, spm.UNKNOWN)]))
+        names, processor = self._encoder(codes)
         lengths = np.fromiter(map(len, names), np.int64)
-        passages = []
-        for passage in self.passages:
+
+        def encode(passage: Passage) -> Passage:
             text = from_codes(passage.symbols + FIRST)
             edges = [*np.flatnonzero(passage.symbols == 0)[::16].tolist(), len(text)]
             lines = [text[start:end] for start, end in pairwise(edges)]
-            encoded = processor.encode(lines, return_type="numpy", num_threads=self.threads)
-            symbols = np.concatenate(encoded).astype(np.uint32)
+            symbols = np.concatenate(processor.encode(lines, return_type="numpy", num_threads=1)).astype(np.uint32)
             sizes = lengths[symbols]
-            passages.append(Passage(passage.weight, symbols, passage.starts[np.cumsum(sizes) - sizes]))
-        return replace(self, names=names, passages=passages)
+            return Passage(passage.weight, symbols, passage.starts[np.cumsum(sizes) - sizes])
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            return replace(self, names=names, passages=list(pool.map(encode, self.passages)))
+
+    def merged_in(self, runs: dict[str, int], codes: Sequence[str]) -> NDArray[np.float64]:
+        """How the count of each symbol, and then of each of these merges, changes if they apply in these runs."""
+        names, processor = self._encoder(codes)
+        texts, weights = list(runs), np.fromiter(runs.values(), float)
+        lines = [chr(FIRST).join(texts[at : at + 32]) + chr(FIRST) for at in range(0, len(texts), 32)]
+        before = to_codes("".join(lines)) - FIRST
+        after = np.concatenate([before[:0], *processor.encode(lines, return_type="numpy", num_threads=self.threads)])
+        old, new = (np.bincount(ids, weights[np.cumsum(ids == 0) - (ids == 0)], len(names)) for ids in (before, after))
+        return np.asarray(new - old, np.float64)
+
+    def _encoder(self, codes: Sequence[str]) -> tuple[list[str], SentencePieceProcessor]:
+        names = [*map(chr, range(FIRST, FIRST + len(self.names))), *codes]
+        pieces = [(name, -place, spm.NORMAL) for place, name in enumerate(names)]
+        return names, spm.processor(spm.new(spm.BPE, [*pieces, ("<unk>", 0, spm.UNKNOWN)]))
 
     def spelling(self) -> dict[int, str]:
         """For `str.translate`: from a code to the names of its symbols."""
         return dict(enumerate(self.names, FIRST))
+
+
+def _distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) > 0]
