@@ -3,7 +3,7 @@
 # Load the result with `tokgraft.Tokenizer`, since AutoTokenizer doesn't cut text. See docs/using.md.
 name: deberta-chinese
 corpus: examples/data/medical-zh.txt  # model-written prose, for demonstration only
-vocab_size: 3000
+vocab_size: 2000
 boundaries: words
 runtime: {lower_case: true, jieba: true, split_punctuation: true}
 trainer:

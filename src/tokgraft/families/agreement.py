@@ -1,0 +1,87 @@
+"""On which texts SentencePiece gives the very ids of `tokenizer.json`, so that it can stand in at its higher speed."""
+
+import itertools
+import re
+import unicodedata
+
+import regex
+
+from tokgraft.families import spm
+from tokgraft.families.family import Family, steps
+from tokgraft.families.marked import Marked
+from tokgraft.families.unigram import Unigram, exact
+
+_KNOWN_STEPS = {"Precompiled", "Prepend", "Replace", "Strip", "Metaspace", "WhitespaceSplit", "Split"}
+_SPACING = ("a b", "a  b", "a ", " a", "  a  ", " ", "a\nb", "a\n", "\na", "a \n\tb", "\u200ba", "Aa, 1２ é心")
+_JOINING = (
+    r"[\p{M}\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=Prepend}\p{GCB=ZWJ}\p{GCB=L}\p{GCB=V}\p{GCB=T}"
+    r"\u3131-\u318e\uffa0-\uffdc\0\r]"
+)
+"""tokenizers applies a SentencePiece rule to one grapheme at a time, and SentencePiece to the longest match."""
+_OTHER_SPACES = "\x0b\x0c\r\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000▁"
+
+
+def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
+    """Patterns of the texts on which the two may differ. None if they may differ on any text."""
+    if tokenizer.proto is None or not isinstance(tokenizer, Marked) or not _same_model(tokenizer):
+        return None
+    kinds = {step["type"] for part in ("normalizer", "pre_tokenizer") for step in steps(tokenizer.spec[part])}
+    rule = bool(tokenizer.proto.normalizer_spec.precompiled_charsmap)
+    unspelled = "" if isinstance(tokenizer, Unigram) else _unspelled(tokenizer)
+    if not kinds <= _KNOWN_STEPS or rule != ("Precompiled" in kinds) or (rule and unspelled):
+        return None
+
+    reserved = tokenizer.reserved - tokenizer.byte_tokens
+    if isinstance(tokenizer, Unigram) and tokenizer.byte_tokens:
+        reserved.add("<0x")
+    characters = re.escape(unspelled)
+    if kinds & {"Metaspace", "Strip"} or tokenizer.proto.normalizer_spec.remove_extra_whitespaces:
+        characters += _OTHER_SPACES
+    if rule:
+        characters += _rewritten({token[0] for token in reserved})
+    sources = [any_of(reserved), characters and f"[{characters}]"]
+    if "Metaspace" in kinds and not rule:
+        sources.append(r"\A ")  # It puts no second mark before a leading space.
+    patterns = [re.compile(source) for source in sources if source]
+
+    assert tokenizer.processor is not None
+    for text in _SPACING:
+        alike = tokenizer.processor.normalize(text) == "".join(tokenizer.pre_tokens(text))
+        if not alike and not any(pattern.search(text) for pattern in patterns):
+            return None
+    return patterns
+
+
+def any_of(tokens: set[str]) -> str:
+    """A pattern for the longest of these tokens."""
+    return "|".join(map(re.escape, sorted(tokens, key=lambda token: (-len(token), token))))
+
+
+def _same_model(tokenizer: Marked) -> bool:
+    assert tokenizer.proto is not None
+    model = tokenizer.spec["model"]
+    scores = {piece.piece: piece.score for piece in tokenizer.proto.pieces if piece.type == spm.NORMAL}
+    if tokenizer.cuts_at_spaces and any(spm.SPACE in piece[1:] for piece in scores):
+        return False
+    if bool(model.get("byte_fallback")) != tokenizer.proto.trainer_spec.byte_fallback:
+        return False
+    if isinstance(tokenizer, Unigram):
+        # Other scores round apart in SentencePiece's floats and tokenizers' doubles: `B BB` against `BB B`.
+        return tokenizer.scores.items() <= scores.items() and all(s == exact(s) for s in set(scores.values()))
+    if model["type"] != "BPE" or model.get("ignore_merges") or not model.get("fuse_unk"):
+        return False
+    ranks = [scores.get("".join(merge)) for merge in model["merges"]]
+    return None not in ranks and all(a >= b for a, b in itertools.pairwise(ranks))  # type: ignore[operator]
+
+
+def _unspelled(tokenizer: Family) -> str:
+    """Characters that are in a piece without being one. Only SentencePiece merges those."""
+    ordinary = "".join(tokenizer.ids.keys() - tokenizer.reserved)
+    return "".join(sorted(set(ordinary) - tokenizer.ids.keys()))
+
+
+def _rewritten(openers: set[str]) -> str:
+    """The inside of a character class: what a rule may treat in two ways, or make the start of a reserved token."""
+    plane = "".join(map(chr, range(0x10000)))
+    opening = [each for each in plane if not openers.isdisjoint(unicodedata.normalize("NFKC", each).lower() + each)]
+    return re.escape("".join(regex.findall(_JOINING, plane) + opening)) + "\U00010000-\U0010ffff"

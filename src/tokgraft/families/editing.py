@@ -1,0 +1,85 @@
+"""Changes to a finished tokenizer. None of them moves an id."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tokgraft.families import recognise, spm
+from tokgraft.families.family import ROLES, Family, Json
+from tokgraft.families.from_spm import from_spm
+from tokgraft.families.marked import replace
+from tokgraft.families.specials import matching, with_specials
+from tokgraft.families.unigram import NEVER, Unigram
+from tokgraft.settings import Kind
+
+MODEL_DECIDES = "tokgraft_sentencepiece_ids"
+"""Set in the config of a tokenizer that began as a bare model: where the two files differ, the model is right."""
+
+
+def from_model(proto: spm.Model) -> Family:
+    """A bare model, whose control pieces stay out of text unless they have a role."""
+    plain = spm.extended(proto, [])
+    plain.trainer_spec.ClearField("treat_whitespace_as_suffix")
+    made = from_spm(plain)
+    tokenizer = recognise(made.spec, made.config | {MODEL_DECIDES: True}, proto)
+    if proto.trainer_spec.treat_whitespace_as_suffix:
+        decoders = [step for step in made.spec["decoder"]["decoders"] if step["type"] != "Strip"]
+        decoders += [replace(r" \z", "")] if proto.normalizer_spec.add_dummy_prefix else []
+        tokenizer = tokenizer.edited(decoder={"type": "Sequence", "decoders": decoders})
+    controls = {piece.piece for piece in proto.pieces if piece.type == spm.CONTROL}
+    return hiding(tokenizer, controls - {tokenizer.role(role) for role in ROLES})
+
+
+def hiding(tokenizer: Family, tokens: set[str]) -> Family:
+    """Keep these added tokens from matching in text."""
+    if not tokens:
+        return tokenizer
+    spec: Json = tokenizer.spec | {"added_tokens": [each for name, each in tokenizer.added.items() if name not in tokens]}
+    if isinstance(tokenizer, Unigram):
+        vocab = [(piece, NEVER if piece in tokens else score) for piece, score in spec["model"]["vocab"]]
+        spec["model"] = spec["model"] | {"vocab": vocab}
+    proto = tokenizer.proto and spm.extended(tokenizer.proto, [])
+    if proto:
+        for token in tokens - {tokenizer.unknown}:
+            proto.pieces[tokenizer.ids[token]].type = spm.CONTROL
+    hidden = sorted(tokenizer.unmatched | tokens)
+    return recognise(spec, tokenizer.config | {"tokgraft_control_tokens": hidden}, proto)
+
+
+def keeping_spaces(tokenizer: Family) -> Family:
+    """The same model, without its folding of spaces."""
+    if not (tokenizer.proto and tokenizer.proto.normalizer_spec.remove_extra_whitespaces):
+        return tokenizer
+    proto = spm.extended(tokenizer.proto, [])
+    proto.normalizer_spec.remove_extra_whitespaces = False
+    parts = {
+        key: part for key, part in from_model(proto).spec.items() if key in ("normalizer", "pre_tokenizer", "decoder")
+    }
+    loose = {name for name, token in tokenizer.added.items() if token["lstrip"] or token["rstrip"]}
+    result = recognise(tokenizer.spec | parts, tokenizer.config | {MODEL_DECIDES: True}, proto)
+    return _flagged(result, {name: {"lstrip": False, "rstrip": False} for name in loose})
+
+
+def with_added(tokenizer: Family, tokens: Sequence[Any], roles: Iterable[str]) -> Family:
+    """Have these `AddedToken`s match in text, and append the new ones. `roles` are the tokens that have a role."""
+    asked = {token.content: token for token in tokens}
+    flags = {
+        name: {flag: getattr(t, flag) for flag in ("lstrip", "rstrip", "single_word")} for name, t in asked.items()
+    }
+    # SentencePiece's user-defined pieces have no flags, and are matched only after spaces have become marks.
+    apart = {*roles, *(name for name in asked if any(flags[name].values()) or " " in name)}
+    new = [name for name in asked if name not in tokenizer.ids]
+    kinds: dict[str, Kind] = {name: "control" if name in apart else "user_defined" for name in new}
+    grown = with_specials(tokenizer, kinds, {}) if kinds else tokenizer
+    unmatched = {name: token.special for name, token in asked.items() if name not in grown.added}
+    grown = matching(grown, unmatched, inline=False)
+    if grown.unmatched & asked.keys():
+        grown = grown.configured(tokgraft_control_tokens=sorted(grown.unmatched - asked.keys()))
+    changes = {name: flags[name] for name in asked if name not in tokenizer.added}
+    return _flagged(
+        grown, {name: changes.get(name, {}) | ({"special": True} if t.special else {}) for name, t in asked.items()}
+    )
+
+
+def _flagged(tokenizer: Family, flags: dict[str, dict[str, bool]]) -> Family:
+    added = [token | flags.get(name, {}) for name, token in tokenizer.added.items()]
+    return tokenizer if added == tokenizer.spec["added_tokens"] else tokenizer.edited(added_tokens=added)

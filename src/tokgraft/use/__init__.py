@@ -1,0 +1,1 @@
+"""Using a finished tokenizer, from Python and from the shell."""

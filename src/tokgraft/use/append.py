@@ -1,0 +1,77 @@
+"""Append tokens to a finished tokenizer on disk."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from tokgraft.errors import TokgraftError
+from tokgraft.families import Family, spm
+from tokgraft.files import write
+from tokgraft.layout import VOCABULARY_FILES, whole
+from tokgraft.settings import Kind, Special
+from tokgraft.stages.inject import add_specials
+from tokgraft.use import folders
+from tokgraft.use.codec import Codec
+
+
+def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwrite: bool = False) -> dict[str, int]:
+    """Write `source` with these tokens to `output`, a `.model` file or a folder, and return their ids."""
+    output = whole(output)
+    bare = output.suffix.lower() in folders.MODEL_SUFFIXES and not output.is_dir()
+    _check_output(source, output, bare, overwrite)
+    original = folders.load(source)
+    _check_new(original, tokens)
+    grown = add_specials(original, [Special(token, kind=kind) for token in tokens], fixed=len(original.tokens))
+    if not bare:
+        files = folders.files_of(grown, original, folders.lineage(source))
+    elif grown.proto:
+        files = {"tokenizer.model": grown.proto.SerializeToString()}
+    else:
+        raise TokgraftError(f"{source} has no SentencePiece model to write to {output}. Name a folder as the output.")
+    _check_loads(files, grown, tokens, kind)
+
+    if bare:
+        write(output.resolve(), files["tokenizer.model"])
+        if (listing := output.with_suffix(".vocab")).is_file():
+            write(listing.resolve(), spm.vocab_file(grown.proto))
+    else:
+        folders.save(files, output)
+    return {token: grown.ids[token] for token in tokens}
+
+
+def _check_output(source: Path, output: Path, bare: bool, overwrite: bool) -> None:
+    folders.check_writable(output)
+    if not bare and (output.is_file() or output.suffix.lower() == ".json"):
+        raise TokgraftError(f"The output {output} must be a .model file or a folder.")
+    if any(folder.name.startswith("models--") for folder in output.resolve().parents):
+        raise TokgraftError(f"{output} is in the Hugging Face cache, which other programs trust. Name another place.")
+    taken = output.exists() if bare else any((output / name).exists() for name in VOCABULARY_FILES)
+    if taken and not overwrite and not output.samefile(source):
+        raise TokgraftError(f"{output} holds another tokenizer. Name another place, or pass --overwrite.")
+
+
+def _check_new(tokenizer: Family, tokens: Sequence[str]) -> None:
+    for at, token in enumerate(tokens):
+        if token in tokenizer.ids:
+            raise TokgraftError(f"{token!r} exists already, with id {tokenizer.ids[token]}. Leave it out.")
+        if token in tokens[:at]:
+            raise TokgraftError(f"{token!r} is given twice. Give it once.")
+        if not token or not token.isprintable() or {" ", spm.SPACE} & set(token):
+            raise TokgraftError(f"{token!r} can't be a token: one can't be empty or hold whitespace or ▁.")
+
+
+def _check_loads(files: dict[str, bytes], grown: Family, tokens: Sequence[str], kind: Kind) -> None:
+    """Load the files from a scratch folder, before anything is replaced."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folders.save(files, Path(scratch))
+        loaded = folders.load(Path(scratch))
+    _ = loaded.processor
+    if loaded.backend.get_vocab() != grown.ids:
+        raise TokgraftError("The result loads with other ids than it was saved with. Nothing was written.")
+    for token, ids in zip(tokens, Codec(loaded).encode([f"a{token}b" for token in tokens]), strict=True):
+        if kind == "user_defined" and grown.ids[token] not in ids:
+            raise TokgraftError(f"No text would produce {token!r}, so nothing was written. Spell it another way.")
+        if kind == "control" and grown.ids[token] in ids:
+            raise TokgraftError(
+                f"This tokenizer can't keep {token!r} out of text. Pass --user-defined, or choose a longer token."
+            )

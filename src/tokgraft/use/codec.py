@@ -1,0 +1,248 @@
+"""Text to ids and back, without transformers. The class, the NeMo adapter and the commands all run on this."""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import tokenizers
+from sentencepiece import SentencePieceProcessor
+
+from tokgraft import runtime
+from tokgraft.errors import TokgraftError
+from tokgraft.families import Family, recognise, spm
+from tokgraft.families.agreement import any_of, doubtful
+from tokgraft.families.editing import MODEL_DECIDES, hiding
+from tokgraft.families.family import Json
+from tokgraft.settings import Runtime
+from tokgraft.use.template import Template
+
+Ids = list[int]
+Span = tuple[int, int]
+
+_CHARACTERS_PER_THREAD = 4000
+_MARKS = str.maketrans("▂▃", " \n")
+_BLANK = re.compile(r"\s*")
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """`alpha` smooths a unigram model's choice among its `nbest_size` best, or is BPE's chance to drop a merge."""
+
+    alpha: float
+    nbest_size: int = -1
+
+
+class Codec:
+    """Gives the ids of `tokenizer.json`, from SentencePiece wherever the two are sure to agree."""
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self.runtime = Runtime(**family.config.get(runtime.CONFIG_KEY) or {})
+        self._model_decides = bool(family.proto and family.config.get(MODEL_DECIDES))
+
+    def __reduce__(self) -> tuple[Callable[..., "Codec"], tuple[Any, ...]]:
+        spec, proto = self.family.spec, self.family.proto
+        return _revive, (msgspec.json.encode(spec), self.family.config, proto and proto.SerializeToString())
+
+    def __deepcopy__(self, memo: object) -> "Codec":
+        return self
+
+    @cached_property
+    def literal(self) -> "Codec":
+        """The same, but it takes special tokens in the text for plain text."""
+        return Codec(hiding(self.family, {name for name, token in self.family.added.items() if token["special"]}))
+
+    # Encoding
+
+    def encode(self, texts: Sequence[str], sampler: Sampler | None = None) -> list[Ids]:
+        options = self._options(sampler)
+        texts = list(map(self.prepare, texts) if self.runtime != Runtime() else texts)
+        try:
+            return self._encode(texts, options)
+        except (TypeError, ValueError, RuntimeError):
+            for text in texts:
+                str.encode(text)  # Names a lone surrogate, or a value that is no text, as neither library does.
+            raise
+
+    def _encode(self, texts: list[str], options: Json) -> list[Ids]:
+        if self._doubts is None:
+            return self._by_json(texts, options)
+        odd = sorted(
+            {at for doubt in self._doubts for at in itertools.compress(itertools.count(), map(doubt.search, texts))}
+        )
+        odd_texts = [texts[at] for at in odd]
+        for at in odd:
+            texts[at] = ""
+        ids = self._by_model(texts, options)
+        if odd:
+            others = self._by_parts if self._model_decides else self._by_json
+            for at, each in zip(odd, others(odd_texts, options), strict=True):
+                ids[at] = each
+        return ids
+
+    def prepare(self, text: str) -> str:
+        """Apply the run-time segmentation to all but the added tokens."""
+        if not self.family.added:
+            return runtime.prepare(text, self.runtime)
+        parts = self._added.split(text)
+        for at in range(0, len(parts), 2):
+            # After an inline token no library starts a new word by itself.
+            inline = at and self.family.added[parts[at - 1]]["normalized"]
+            parts[at] = (
+                runtime.prepare("a" + parts[at], self.runtime)[1:]
+                if inline
+                else runtime.prepare(parts[at], self.runtime)
+            )
+        return "".join(parts)
+
+    def spans(self, text: str) -> list[Span]:
+        """Where in `text` each of its tokens came from."""
+        prepared = self.prepare(text)
+        spans: list[Span] = []
+        if self._model_decides:
+            for start, part, id in self._parts(prepared):
+                inner = (
+                    self._processor.encode(part, return_type="offset_mapping")["offsets"]
+                    if id is None
+                    else [(0, len(part))]
+                )
+                # SentencePiece gives the first bytes of a character no width.
+                spans += [(start + begin, start + min(max(end, begin + 1), len(part))) for begin, end in inner]
+        else:
+            spans = self.family.backend.encode(prepared, add_special_tokens=False).offsets
+        origins = runtime.origins(text, prepared)
+        return [(origins[begin], origins[end - 1] + 1 if end > begin else origins[begin]) for begin, end in spans]
+
+    def _by_model(self, texts: list[str], options: Json) -> list[Ids]:
+        if len(texts) == 1:
+            return [self._processor.encode(texts[0], **options)]
+        parallel = os.environ.get("TOKENIZERS_PARALLELISM", "").lower() not in ("false", "0")
+        threads = min(os.cpu_count() or 1, sum(map(len, texts)) // _CHARACTERS_PER_THREAD + 1) if parallel else 1
+        ids: list[Ids] = self._processor.encode(texts, num_threads=threads, **options) if texts else []
+        return ids
+
+    def _by_json(self, texts: list[str], options: Json) -> list[Ids]:
+        encoded = self.family.encode(texts)
+        return [self._resampled(ids, options) for ids in encoded] if options else encoded
+
+    def _by_parts(self, texts: list[str], options: Json) -> list[Ids]:
+        split = [list(self._parts(text)) for text in texts]
+        encoded = iter(self._by_model([part for parts in split for _, part, id in parts if id is None], options))
+        return [[each for _, _, id in parts for each in (next(encoded) if id is None else [id])] for parts in split]
+
+    def _parts(self, text: str) -> Iterator[tuple[int, str, int | None]]:
+        """Cut at the tokens that the model doesn't match itself. Each part has its start and, if it is one, its id."""
+        done = 0
+        for match in self._outside.finditer(text):
+            token, (start, end) = self.family.added[match[0]], match.span()
+            if token["single_word"] and re.search(r"\w", text[start - 1 : start] + text[end : end + 1]):
+                continue
+            yield done, text[done:start].rstrip() if token["lstrip"] else text[done:start], None
+            yield start, match[0], token["id"]
+            done = _BLANK.match(text, end).end() if token["rstrip"] else end  # type: ignore[union-attr]
+        yield done, text[done:], None
+
+    def _resampled(self, ids: Ids, options: Json) -> Ids:
+        """Cut each run of ordinary pieces anew."""
+        sampled: Ids = []
+        for reserved, group in itertools.groupby(ids, self._reserved.__contains__):
+            run = list(group)
+            sampled += run if reserved else self._verbatim.encode("".join(self.tokens(run)), **options)
+        return sampled
+
+    def _options(self, sampler: Sampler | None) -> Json:
+        if sampler is None or sampler.nbest_size in (0, 1):
+            return {}
+        kind = self.family.proto and self.family.proto.trainer_spec.model_type
+        if kind not in (spm.UNIGRAM, spm.BPE):
+            raise TokgraftError("Only a SentencePiece unigram or BPE model can sample. Leave `sample_alpha` out.")
+        if not 0 <= sampler.alpha <= (1 if kind == spm.BPE else 1e6) or sampler.nbest_size > 512:
+            raise TokgraftError(
+                f"Can't sample with `sample_alpha` {sampler.alpha} and `nbest_size` {sampler.nbest_size}. The "
+                "first is from 0 up, and at most 1 for BPE. The second is at most 512, or -1 for no limit."
+            )
+        nbest_size = sampler.nbest_size if kind == spm.UNIGRAM else -1
+        return {"enable_sampling": True, "alpha": float(sampler.alpha), "nbest_size": nbest_size}
+
+    @cached_property
+    def _doubts(self) -> list[re.Pattern[str]] | None:
+        return [self._outside] if self._model_decides else doubtful(self.family)
+
+    @cached_property
+    def _processor(self) -> SentencePieceProcessor:
+        assert self.family.processor is not None
+        return self.family.processor
+
+    @cached_property
+    def _verbatim(self) -> SentencePieceProcessor:
+        """The model for text that is normalised already."""
+        assert self.family.proto is not None
+        return spm.processor(spm.new(self.family.proto.trainer_spec.model_type, spm.pieces_of(self.family.proto)))
+
+    @cached_property
+    def _reserved(self) -> set[int]:
+        return {self.family.ids[token] for token in self.family.reserved}
+
+    @cached_property
+    def _added(self) -> re.Pattern[str]:
+        return re.compile(f"({any_of(set(self.family.added))})")
+
+    @cached_property
+    def _outside(self) -> re.Pattern[str]:
+        kinds = self.family.proto.pieces if self.family.proto else []
+        outside = {name for name, token in self.family.added.items() if kinds[token["id"]].type != spm.USER_DEFINED}
+        return re.compile(any_of(outside) or "(?!)")
+
+    # Decoding
+
+    def tokens(self, ids: Sequence[int]) -> list[str]:
+        tokens = self.family.tokens
+        if ids and not 0 <= min(ids) <= max(ids) < len(tokens):
+            wrong = next(id for id in ids if not 0 <= id < len(tokens))
+            raise TokgraftError(
+                f"There is no token with id {wrong}: ids go from 0 to {len(tokens) - 1}. "
+                "Take out placeholders such as -100, and check that the ids are this tokenizer's."
+            )
+        return [tokens[id] for id in ids]
+
+    def decode(self, ids: Sequence[int], skip_special: bool = False) -> str:
+        return self.join(self.tokens([id for id in ids if id not in self.special_ids] if skip_special else ids))
+
+    def join(self, tokens: Sequence[str]) -> str:
+        decoder = self._frame.decoder
+        text = runtime.restore(decoder.decode(tokens) if decoder else " ".join(tokens), self.runtime)
+        return text.translate(_MARKS) if self.family.config.get("whitespace_marks") else text
+
+    @cached_property
+    def special_ids(self) -> set[int]:
+        """Special and control tokens, which are no part of the text."""
+        special = {token["id"] for token in self.family.added.values() if token["special"]}
+        return special | {self.family.ids[token] for token in self.family.unmatched}
+
+    # Templates
+
+    @cached_property
+    def _frame(self) -> tokenizers.Tokenizer:
+        """The template and the decoder, around a model whose two words stand for the two texts."""
+        size = len(self.family.tokens)
+        model = {"type": "WordLevel", "vocab": {"a": size, "b": size + 1}, "unk_token": "a"}
+        parts = {key: self.family.spec[key] for key in ("post_processor", "decoder")}
+        return tokenizers.Tokenizer.from_buffer(msgspec.json.encode(parts | {"model": model}))
+
+    @cached_property
+    def templates(self) -> dict[tuple[bool, bool], Template]:
+        """By whether there are two texts, and whether special tokens are added."""
+        templates = {}
+        for pair, special in itertools.product((False, True), repeat=2):
+            encoding = self._frame.encode("a", "b" if pair else None, add_special_tokens=special)
+            templates[pair, special] = Template.of(encoding, len(self.family.tokens))
+        return templates
+
+
+def _revive(spec: bytes, config: Json, proto: bytes | None) -> Codec:
+    return Codec(recognise(msgspec.json.decode(spec), config, proto and spm.ModelProto.FromString(proto)))

@@ -1,0 +1,62 @@
+"""One text, as the base and the new tokenizer cut it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from tokgraft import hub
+from tokgraft.errors import TokgraftError
+from tokgraft.families import Family, formats
+from tokgraft.files import read_json
+from tokgraft.settings import BaseOptions
+from tokgraft.use.codec import Codec
+from tokgraft.versions import MANIFEST
+
+_OLD, _NEW = ("30;47", "30;46"), ("30;42", "30;102")
+"""Backgrounds, which alternate so that neighbours stand apart."""
+
+
+def base_of(folder: Path) -> Family | None:
+    """The base that the manifest names, if there is one."""
+    manifest = read_json(folder / MANIFEST) if (folder / MANIFEST).is_file() else {}
+    if not (name := manifest.get("settings", {}).get("base")):
+        return None
+    # Relative paths start where the build ran, which is the folder that holds results/.
+    start = next((each.parent for each in folder.absolute().parents if each.name == "results"), Path())
+    options = msgspec.convert(manifest["settings"]["base_options"], BaseOptions, dec_hook=lambda _, path: start / path)
+    try:
+        path = hub.locate(str(start / name) if (start / name).exists() else name, manifest["base_revision"])
+        file = path / "tokenizer.json"  # Reading it alone spares the import of transformers.
+        return formats.read(file if file.is_file() else path, options)
+    except TokgraftError as error:
+        raise TokgraftError(f"{error} If the base has moved, name it with --base.") from None
+
+
+def compare(text: str, tokenizer: Family, base: Family | None, colour: bool, with_ids: bool) -> Iterator[str]:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise TokgraftError("The text is not UTF-8. Check the terminal's encoding.") from None
+    first_new = len((base or tokenizer).tokens)
+    counts = []
+    for label, family in [("base", base), ("new", tokenizer)] if base else [("text", tokenizer)]:
+        ids = Codec(family).encode([text])[0]
+        counts.append(len(ids))
+        shown = [_shown(family.text(family.tokens[id])) for id in ids]
+        if colour:
+            styles = [(_NEW if id >= first_new else _OLD)[at % 2] for at, id in enumerate(ids)]
+            shown = [f"\033[{style}m{each}\033[0m" for style, each in zip(styles, shown, strict=True)]
+        yield f"{label:<4} {len(ids):>4} {'token ' if len(ids) == 1 else 'tokens'}  " + ("" if colour else "|").join(
+            shown
+        )
+        if with_ids:
+            yield " " * 18 + " ".join(map(str, ids))
+    if base and counts[0] != counts[1] and counts[0]:
+        yield f"{abs(counts[1] / counts[0] - 1):.0%} {'fewer' if counts[1] < counts[0] else 'more'} tokens"
+
+
+def _shown(text: bytes) -> str:
+    """Parts of characters, and characters that would steer the terminal, are written as escapes."""
+    characters = text.decode(errors="backslashreplace").replace(" ", "▁")
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in characters)
