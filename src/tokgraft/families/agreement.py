@@ -7,11 +7,10 @@ import unicodedata
 import regex
 
 from tokgraft.families import spm
-from tokgraft.families.family import Family, steps
+from tokgraft.families.family import Family, Json, steps
 from tokgraft.families.marked import Marked
 from tokgraft.families.unigram import Unigram, exact
 
-_KNOWN_STEPS = {"Precompiled", "Prepend", "Replace", "Strip", "Metaspace", "WhitespaceSplit", "Split"}
 _SPACING = ("a b", "a  b", "a ", " a", "  a  ", " ", "a\nb", "a\n", "\na", "a \n\tb", "\u200ba", "Aa, 1２ é心")
 _JOINING = (
     r"[\p{M}\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=Prepend}\p{GCB=ZWJ}\p{GCB=L}\p{GCB=V}\p{GCB=T}"
@@ -22,13 +21,14 @@ _OTHER_SPACES = "\x0b\x0c\r\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u
 
 
 def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
-    """Patterns of the texts on which the two may differ. None if they may differ on any text."""
-    if tokenizer.proto is None or not isinstance(tokenizer, Marked) or not _same_model(tokenizer):
+    """Patterns of the texts that the two may hand to their models in different forms. None if that is any text."""
+    if tokenizer.proto is None or not isinstance(tokenizer, Marked):
         return None
-    kinds = {step["type"] for part in ("normalizer", "pre_tokenizer") for step in steps(tokenizer.spec[part])}
+    pipeline = [*steps(tokenizer.spec["normalizer"]), *steps(tokenizer.spec["pre_tokenizer"])]
+    kinds = {step["type"] for step in pipeline}
     rule = bool(tokenizer.proto.normalizer_spec.precompiled_charsmap)
     unspelled = "" if isinstance(tokenizer, Unigram) else _unspelled(tokenizer)
-    if not kinds <= _KNOWN_STEPS or rule != ("Precompiled" in kinds) or (rule and unspelled):
+    if not all(map(_is_known, pipeline)) or rule != ("Precompiled" in kinds) or (rule and unspelled):
         return None
 
     reserved = tokenizer.reserved - tokenizer.byte_tokens
@@ -57,8 +57,10 @@ def any_of(tokens: set[str]) -> str:
     return "|".join(map(re.escape, sorted(tokens, key=lambda token: (-len(token), token))))
 
 
-def _same_model(tokenizer: Marked) -> bool:
-    assert tokenizer.proto is not None
+def same_model(tokenizer: Family) -> bool:
+    """Whether the two cut the same normalised text alike."""
+    if tokenizer.proto is None or not isinstance(tokenizer, Marked):
+        return False
     model = tokenizer.spec["model"]
     scores = {piece.piece: piece.score for piece in tokenizer.proto.pieces if piece.type == spm.NORMAL}
     if tokenizer.cuts_at_spaces and any(spm.SPACE in piece[1:] for piece in scores):
@@ -72,6 +74,15 @@ def _same_model(tokenizer: Marked) -> bool:
         return False
     ranks = [scores.get("".join(merge)) for merge in model["merges"]]
     return None not in ranks and all(a >= b for a, b in itertools.pairwise(ranks))  # type: ignore[operator]
+
+
+def _is_known(step: Json) -> bool:
+    """Whether the step is SentencePiece's own rule, or deals only with spaces or with literal byte pieces."""
+    if step["type"] == "Replace":
+        return step["content"] in ("", " ", spm.SPACE) and bool(re.search(r"[ ▁]|\\s", *step["pattern"].values()))
+    if step["type"] == "Split":
+        return "(?=x[0-9A-F]{2}>)" in step["pattern"].get("Regex", "")
+    return step["type"] in ("Precompiled", "Prepend", "Strip", "Metaspace", "WhitespaceSplit")
 
 
 def _unspelled(tokenizer: Family) -> str:

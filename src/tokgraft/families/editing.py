@@ -33,7 +33,9 @@ def hiding(tokenizer: Family, tokens: set[str]) -> Family:
     """Keep these added tokens from matching in text."""
     if not tokens:
         return tokenizer
-    spec: Json = tokenizer.spec | {"added_tokens": [each for name, each in tokenizer.added.items() if name not in tokens]}
+    spec: Json = tokenizer.spec | {
+        "added_tokens": [each for name, each in tokenizer.added.items() if name not in tokens]
+    }
     if isinstance(tokenizer, Unigram):
         vocab = [(piece, NEVER if piece in tokens else score) for piece, score in spec["model"]["vocab"]]
         spec["model"] = spec["model"] | {"vocab": vocab}

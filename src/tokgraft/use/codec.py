@@ -5,8 +5,8 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import tokenizers
@@ -15,16 +15,22 @@ from sentencepiece import SentencePieceProcessor
 from tokgraft import runtime
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, recognise, spm
-from tokgraft.families.agreement import any_of, doubtful
+from tokgraft.families.agreement import any_of, doubtful, same_model
 from tokgraft.families.editing import MODEL_DECIDES, hiding
 from tokgraft.families.family import Json
+from tokgraft.families.marked import Marked
 from tokgraft.settings import Runtime
 from tokgraft.use.template import Template
+
+if TYPE_CHECKING:
+    from tokgraft.use.chunks import Chunks
 
 Ids = list[int]
 Span = tuple[int, int]
 
 _CHARACTERS_PER_THREAD = 4000
+_LARGE = 10_000
+"""Characters in a batch from which words repeat enough to be worth finding."""
 _MARKS = str.maketrans("▂▃", " \n")
 _BLANK = re.compile(r"\s*")
 
@@ -78,7 +84,7 @@ class Codec:
         odd_texts = [texts[at] for at in odd]
         for at in odd:
             texts[at] = ""
-        ids = self._by_model(texts, options)
+        ids = self._plain(texts, options)
         if odd:
             others = self._by_parts if self._model_decides else self._by_json
             for at, each in zip(odd, others(odd_texts, options), strict=True):
@@ -118,13 +124,19 @@ class Codec:
         origins = runtime.origins(text, prepared)
         return [(origins[begin], origins[end - 1] + 1 if end > begin else origins[begin]) for begin, end in spans]
 
-    def _by_model(self, texts: list[str], options: Json) -> list[Ids]:
-        if len(texts) == 1:
-            return [self._processor.encode(texts[0], **options)]
-        parallel = os.environ.get("TOKENIZERS_PARALLELISM", "").lower() not in ("false", "0")
-        threads = min(os.cpu_count() or 1, sum(map(len, texts)) // _CHARACTERS_PER_THREAD + 1) if parallel else 1
-        ids: list[Ids] = self._processor.encode(texts, num_threads=threads, **options) if texts else []
-        return ids
+    def _plain(self, texts: list[str], options: Json) -> list[Ids]:
+        """Encode texts that both libraries normalise alike."""
+        size = sum(map(len, texts))
+        large = size > _LARGE and not options
+        if not self._same_model:
+            if large and isinstance(self.family, Marked) and self.family.cuts_at_spaces:
+                return self._chunks.encode(self._processor.normalize(texts), self._bare.encode)
+            return self._by_json(texts, options)
+        # BPE is slow enough on long, spaced texts that finding the repeats pays, unless many cores share the work.
+        slow = large and self._cuttable and size > 200 * len(texts) and min(_threads(size), len(texts)) <= 4
+        if slow and sum(text.count(" ") for text in texts) > size / 12:
+            return self._chunks.encode(self._processor.normalize(texts), partial(_run, self._verbatim, options={}))
+        return _run(self._processor, texts, options)
 
     def _by_json(self, texts: list[str], options: Json) -> list[Ids]:
         encoded = self.family.encode(texts)
@@ -132,7 +144,7 @@ class Codec:
 
     def _by_parts(self, texts: list[str], options: Json) -> list[Ids]:
         split = [list(self._parts(text)) for text in texts]
-        encoded = iter(self._by_model([part for parts in split for _, part, id in parts if id is None], options))
+        encoded = iter(self._plain([part for parts in split for _, part, id in parts if id is None], options))
         return [[each for _, _, id in parts for each in (next(encoded) if id is None else [id])] for parts in split]
 
     def _parts(self, text: str) -> Iterator[tuple[int, str, int | None]]:
@@ -172,6 +184,32 @@ class Codec:
     @cached_property
     def _doubts(self) -> list[re.Pattern[str]] | None:
         return [self._outside] if self._model_decides else doubtful(self.family)
+
+    @cached_property
+    def _same_model(self) -> bool:
+        return self._model_decides or same_model(self.family)
+
+    @cached_property
+    def _cuttable(self) -> bool:
+        """Without a piece for the space mark, a run of unknown characters could span it."""
+        proto = self.family.proto
+        return bool(
+            proto
+            and proto.trainer_spec.model_type == spm.BPE
+            and proto.normalizer_spec.escape_whitespaces
+            and spm.SPACE in self.family.ids
+        )
+
+    @cached_property
+    def _chunks(self) -> "Chunks":
+        from tokgraft.use.chunks import Chunks  # It needs numpy, which small calls can do without.
+
+        return Chunks([] if not self._same_model else self.family.tokens)
+
+    @cached_property
+    def _bare(self) -> Family:
+        """`tokenizer.json` for words that are normalised already."""
+        return self.family.edited(normalizer=None, pre_tokenizer=None, post_processor=None, added_tokens=[])
 
     @cached_property
     def _processor(self) -> SentencePieceProcessor:
@@ -242,6 +280,20 @@ class Codec:
             encoding = self._frame.encode("a", "b" if pair else None, add_special_tokens=special)
             templates[pair, special] = Template.of(encoding, len(self.family.tokens))
         return templates
+
+
+def _run(processor: SentencePieceProcessor, texts: list[str], options: Json) -> list[Ids]:
+    if len(texts) <= 1:
+        return [processor.encode(text, **options) for text in texts]
+    ids: list[Ids] = processor.encode(texts, num_threads=_threads(sum(map(len, texts))), **options)
+    return ids
+
+
+def _threads(characters: int) -> int:
+    """Starting a thread takes as long as a few hundred characters."""
+    if os.environ.get("TOKENIZERS_PARALLELISM", "").lower() in ("false", "0"):
+        return 1
+    return min(os.cpu_count() or 1, characters // _CHARACTERS_PER_THREAD + 1)
 
 
 def _revive(spec: bytes, config: Json, proto: bytes | None) -> Codec:

@@ -91,7 +91,9 @@ def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> 
 
 def _rows(tokenizer: Family, original: Family, rows: list[Row]) -> list[Row]:
     """A user-defined token stands for the base ids of the tokens that spelled it before."""
-    base_ids: dict[int, list[int]] = {row.id: row.base_ids for row in rows} | {original.ids.get(original.unknown or "", -1): []}
+    base_ids: dict[int, list[int]] = {row.id: row.base_ids for row in rows} | {
+        original.ids.get(original.unknown or "", -1): []
+    }
     new = []
     for id, token in enumerate(tokenizer.tokens[len(original.tokens) :], len(original.tokens)):
         parts = original.parts(token.encode()) if tokenizer.kind(token) == "user_defined" else []

@@ -1,0 +1,120 @@
+"""Run-time segmentation, and docs/using.md, whose examples use it."""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+from conftest import DATA, ROOT, build
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
+
+from tokgraft import Tokenizer, runtime
+from tokgraft.runtime import origins, prepare, restore
+from tokgraft.settings import Runtime
+
+ALL = Runtime(lower_case=True, jieba=True, split_punctuation=True)
+TEXTS = st.text("我爱北京天安门，。aBİΣé 1.-\n\tかな", max_size=20)
+RUNTIMES = st.builds(Runtime, st.booleans(), st.booleans(), st.booleans())
+
+
+@pytest.fixture(scope="module")
+def deberta(tmp_path_factory):
+    config = yaml.safe_load((ROOT / "examples" / "deberta-chinese.yaml").read_text("utf-8"))
+    built = build(tmp_path_factory.mktemp("deberta"), **config | {"corpus": ROOT / config["corpus"]})
+    return built.folder / "results" / "deberta-chinese" / "2000"
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (Runtime(), "我爱北京，Café-Bar かな"),
+        (Runtime(lower_case=True), "我爱北京，café-bar かな"),
+        (Runtime(jieba=True), "我 爱 北京 ，Café-Bar かな"),
+        (Runtime(split_punctuation=True), "我爱北京 ， Café - Bar かな"),
+        (ALL, "我 爱 北京 ， café - bar かな"),
+    ],
+)
+def test_each_step_is_optional(settings, expected):
+    assert prepare("我爱北京，Café-Bar かな", settings) == expected
+
+
+@given(TEXTS, RUNTIMES)
+def test_only_spaces_are_added_and_each_character_is_traced(text, settings):
+    prepared = prepare(text, settings)
+    assert prepared.replace(" ", "") == (text.lower() if settings.lower_case else text).replace(" ", "")
+    assert prepared.count("  ") == text.count("  ")
+    places = origins(text, prepared)
+    for character, place in zip(prepared, places[:-1], strict=True):
+        assert character in " ς" + text[place] + text[place].lower()
+
+
+@given(st.text("我爱北京天安门，。“”", max_size=20), RUNTIMES)
+def test_chinese_is_restored(text, settings):
+    assert restore(prepare(text, settings), settings) == text
+
+
+def test_jieba_gets_short_runs(monkeypatch):
+    engine, lengths = runtime._jieba(), []
+    cut = engine.cut
+    monkeypatch.setattr(engine, "cut", lambda run: lengths.append(len(run)) or cut(run))
+    assert prepare("哈" * 3000, ALL).replace(" ", "") == "哈" * 3000
+    assert max(lengths) <= 256
+
+
+def test_the_example_has_debertas_layout(deberta):
+    tokenizer = Tokenizer.from_pretrained(deberta)
+    assert tokenizer.convert_ids_to_tokens([0, 1, 2, 3]) == ["[PAD]", "[CLS]", "[SEP]", "[UNK]"]
+    ids = tokenizer.encode("患者[MASK]血压")
+    assert tokenizer.convert_ids_to_tokens(ids) == ["[CLS]", "▁患者", "[MASK]", "▁血压", "[SEP]"]
+    assert tokenizer.decode(tokenizer.encode("我爱北京"), skip_special_tokens=True) == "我爱北京"
+
+
+def test_ids_are_those_of_the_prepared_text(deberta):
+    lines = (DATA / "medical-zh.txt").read_text("utf-8").splitlines()
+    expected = AutoTokenizer.from_pretrained(deberta)([prepare(line, ALL) for line in lines])
+    assert dict(Tokenizer.from_pretrained(deberta)(lines)) == dict(expected)
+
+
+def test_a_word_starts_after_an_added_token(deberta):
+    tokenizer = Tokenizer.from_pretrained(deberta)
+    tokenizer.add_tokens(["<Noise>"])
+    assert tokenizer.tokenize("患者<Noise>血压") == ["▁患者", "<Noise>", "▁血压"]
+    assert tokenizer.text_under("患者<Noise>血压", 1, 3) == "<Noise>血压"
+
+
+def test_whole_words_are_jiebas(deberta):
+    tokenizer, text = Tokenizer.from_pretrained(deberta), "我爱北京天安门，患者的CT正常。"
+    tokens = tokenizer.tokenize(text)
+    starts = [at for at, token in enumerate(tokens) if not tokenizer.continues_word(token)]
+    raw = [tokenizer.text_under(text, *span) for span in zip(starts, [*starts[1:], len(tokens)], strict=True)]
+    assert raw == ["我", "爱", "北京", "天安门", "，", "患者", "的", "CT", "正常", "。"]
+    assert tokenizer.words(text) == [word.lower() for word in raw]
+
+
+def test_settings_for_a_bare_model_are_saved(llama_style, tmp_path):
+    Tokenizer.from_pretrained(llama_style, jieba=True, lower_case=True).save_pretrained(tmp_path)
+    plain = Tokenizer.from_pretrained(llama_style)
+    assert Tokenizer.from_pretrained(tmp_path).encode("The 我爱北京") == plain.encode("the 我 爱 北京")
+    assert Tokenizer.from_pretrained(tmp_path, jieba=False).encode("The 我爱北京") == plain.encode("the 我爱北京")
+
+
+def test_the_manual(deberta, tmp_path, monkeypatch):
+    shutil.copytree(deberta, tmp_path / "results" / "deberta-chinese" / "2000")
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "using.md").read_text("utf-8")
+    python = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(python, {}, "using.md", None, 0))
+    assert outcome.attempted > 20 and not outcome.failed
+
+    commands = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
+    assert commands
+    for command, expected in commands:
+        script = f'tokgraft() {{ "$PYTHON" -m tokgraft "$@"; }}; {command}'
+        printed = subprocess.check_output(script, shell=True, env=os.environ | {"PYTHON": sys.executable})
+        assert printed.decode() == expected
