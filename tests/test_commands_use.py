@@ -92,7 +92,7 @@ def test_show_compares_with_the_manifests_base(run, folder):
     base, new, saved = run("show", folder, "心肌梗死\033").splitlines()
     count = len(AutoTokenizer.from_pretrained(folder).encode("心肌梗死\033", add_special_tokens=False))
     assert new.split()[:2] == ["new", str(count)] and int(base.split()[1]) > count
-    assert "心肌" in new and "\\x" in base and "\033" not in new and saved.endswith("% fewer tokens")
+    assert "梗死" in new and "\\x" in base and "\033" not in new and saved.endswith("% fewer tokens")
     base, new, _ = run("show", folder, "心肌梗死", "--color", "always").splitlines()
     assert ["\033[30;42m" in line or "\033[30;102m" in line for line in (base, new)] == [False, True]
 
@@ -134,6 +134,13 @@ def test_add_tokens_to_a_built_folder_leaves_nothing_stale(run, folder, tmp_path
     assert old.decode(defined["base_ids"]) == "心肌梗死X" and max(defined["base_ids"]) < rows[0]["id"]
     assert read_folder(copy).keys() == read_folder(folder).keys() - {"manifest.json"}
     assert all(listing.read_text("utf-8").count("\n") == size + 2 for listing in copy.glob("*.vocab"))
+
+
+def test_a_control_token_with_unknown_characters_stays_out_of_text(run, scratch_unigram, tmp_path):
+    run("add-tokens", scratch_unigram[2000], "<sys>", "[|龘|]", "-o", tmp_path)
+    old, new = (AutoTokenizer.from_pretrained(each) for each in (scratch_unigram[2000], tmp_path))
+    assert "<" not in old.get_vocab()
+    assert new.encode("the<sys> [|龘|]") == old.encode("the<sys> [|龘|]")
 
 
 def test_overwriting_leaves_nothing_of_the_other_tokenizer(run, scratch_unigram, on_smollm2, tmp_path):

@@ -70,8 +70,8 @@ def test_jieba_gets_short_runs(monkeypatch):
 def test_the_example_has_debertas_layout(deberta):
     tokenizer = Tokenizer.from_pretrained(deberta)
     assert tokenizer.convert_ids_to_tokens([0, 1, 2, 3]) == ["[PAD]", "[CLS]", "[SEP]", "[UNK]"]
-    ids = tokenizer.encode("患者[MASK]血压")
-    assert tokenizer.convert_ids_to_tokens(ids) == ["[CLS]", "▁患者", "[MASK]", "▁血压", "[SEP]"]
+    ids = tokenizer.encode("心[MASK]肺")
+    assert tokenizer.convert_ids_to_tokens(ids) == ["[CLS]", "▁心", "[MASK]", "▁肺", "[SEP]"]
     assert tokenizer.decode(tokenizer.encode("我爱北京"), skip_special_tokens=True) == "我爱北京"
 
 
@@ -84,8 +84,8 @@ def test_ids_are_those_of_the_prepared_text(deberta):
 def test_a_word_starts_after_an_added_token(deberta):
     tokenizer = Tokenizer.from_pretrained(deberta)
     tokenizer.add_tokens(["<Noise>"])
-    assert tokenizer.tokenize("患者<Noise>血压") == ["▁患者", "<Noise>", "▁血压"]
-    assert tokenizer.text_under("患者<Noise>血压", 1, 3) == "<Noise>血压"
+    assert tokenizer.tokenize("心<Noise>肺") == ["▁心", "<Noise>", "▁肺"]
+    assert tokenizer.text_under("心<Noise>肺", 1, 3) == "<Noise>肺"
 
 
 def test_whole_words_are_jiebas(deberta):

@@ -91,7 +91,8 @@ def test_any_text_has_autotokenizers_ids(both, text):
     assert ours.encode(text) == (ids := auto.encode(text))
     assert ours.tokenize(text) == auto.convert_ids_to_tokens(auto.encode(text, add_special_tokens=False))
     assert ours.decode(ids) == auto.decode(ids)
-    assert ours.decode(ids, skip_special_tokens=True) == auto.decode(ids, skip_special_tokens=True)
+    controls = {ours.convert_tokens_to_ids("<sys>")} if "<sys>" in ours.codec.family.unmatched else set()
+    assert ours.decode(ids, True) == auto.decode([id for id in ids if id not in controls], True)
 
 
 @given(st.lists(texts(PLAIN), max_size=5))

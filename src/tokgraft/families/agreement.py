@@ -7,6 +7,7 @@ import unicodedata
 import regex
 
 from tokgraft.families import spm
+from tokgraft.families.editing import GUARD
 from tokgraft.families.family import Family, Json, steps
 from tokgraft.families.marked import Marked
 from tokgraft.families.unigram import Unigram, exact
@@ -77,11 +78,11 @@ def same_model(tokenizer: Family) -> bool:
 
 
 def _is_known(step: Json) -> bool:
-    """Whether the step is SentencePiece's own rule, or deals only with spaces or with literal byte pieces."""
+    """Whether the step is SentencePiece's own rule, or deals only with spaces or the text of reserved tokens."""
     if step["type"] == "Replace":
         return step["content"] in ("", " ", spm.SPACE) and bool(re.search(r"[ ▁]|\\s", *step["pattern"].values()))
     if step["type"] == "Split":
-        return "(?=x[0-9A-F]{2}>)" in step["pattern"].get("Regex", "")
+        return any(mark in step["pattern"].get("Regex", "") for mark in (GUARD, "(?=x[0-9A-F]{2}>)"))
     return step["type"] in ("Precompiled", "Prepend", "Strip", "Metaspace", "WhitespaceSplit")
 
 

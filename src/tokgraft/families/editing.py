@@ -4,15 +4,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tokgraft.families import recognise, spm
-from tokgraft.families.family import ROLES, Family, Json
+from tokgraft.families.byte_level import split_by
+from tokgraft.families.family import ROLES, Family, Json, steps
 from tokgraft.families.from_spm import from_spm
 from tokgraft.families.marked import replace
-from tokgraft.families.specials import matching, with_specials
+from tokgraft.families.specials import F, matching, with_specials
 from tokgraft.families.unigram import NEVER, Unigram
 from tokgraft.settings import Kind
 
 MODEL_DECIDES = "tokgraft_sentencepiece_ids"
 """Set in the config of a tokenizer that began as a bare model: where the two files differ, the model is right."""
+GUARD = "(?#control tokens)"
+"""Starts the pattern of a pre-tokenizer step that cuts nothing but those."""
 
 
 def from_model(proto: spm.Model) -> Family:
@@ -44,7 +47,32 @@ def hiding(tokenizer: Family, tokens: set[str]) -> Family:
         for token in tokens - {tokenizer.unknown}:
             proto.pieces[tokenizer.ids[token]].type = spm.CONTROL
     hidden = sorted(tokenizer.unmatched | tokens)
-    return recognise(spec, tokenizer.config | {"tokgraft_control_tokens": hidden}, proto)
+    return guarded(recognise(spec, tokenizer.config | {"tokgraft_control_tokens": hidden}, proto), tokens)
+
+
+def guarded(tokenizer: F, controls: set[str]) -> F:
+    """Cut the text of these control tokens in two, where tokenizers would otherwise match it.
+
+    It scores an unknown character below every piece, so no score keeps it from a piece that holds one.
+    """
+    exposed = sorted(token for token in controls if len(token) > 1 and not set(token) <= tokenizer.ids.keys())
+    if not exposed or not isinstance(tokenizer, Unigram):
+        return tokenizer
+    ordinary = " ".join(tokenizer.scores)
+
+    def cut(token: str) -> str:
+        def harm(at: int) -> tuple[bool, bool]:
+            """A cut changes other ids if a piece or a run of unknown characters spans it."""
+            pair = token[at - 1 : at + 1]
+            return pair in ordinary, tokenizer.ids.keys().isdisjoint(pair)
+
+        at = min(range(1, len(token)), key=harm)
+        before, after = ("".join(rf"\x{{{ord(each):X}}}" for each in part) for part in (token[:at], token[at:]))
+        return f"{before}(?={after})"
+
+    split = split_by(GUARD + "|".join(map(cut, exposed))) | {"behavior": "MergedWithPrevious"}
+    sequence = {"type": "Sequence", "pretokenizers": [*steps(tokenizer.spec["pre_tokenizer"]), split]}
+    return tokenizer.edited(pre_tokenizer=sequence)
 
 
 def keeping_spaces(tokenizer: Family) -> Family:

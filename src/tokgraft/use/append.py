@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, spm
+from tokgraft.families.editing import guarded
 from tokgraft.files import write
 from tokgraft.layout import VOCABULARY_FILES, whole
 from tokgraft.settings import Kind, Special
@@ -22,6 +23,7 @@ def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwr
     original = folders.load(source)
     _check_new(original, tokens)
     grown = add_specials(original, [Special(token, kind=kind) for token in tokens], fixed=len(original.tokens))
+    grown = guarded(grown, grown.unmatched - original.unmatched)
     if not bare:
         files = folders.files_of(grown, original, folders.lineage(source))
     elif grown.proto:
