@@ -293,6 +293,19 @@ def test_saving_a_change_into_its_own_folder(folders, tmp_path):
     assert (folder / "model.safetensors").exists() and not (folder / "manifest.json").exists()
 
 
+def test_saving_spares_files_that_only_share_a_name(llama_style, tmp_path):
+    own = {"mapping.json": b'{"cat": 0}', "manifest.json": b"[]", "vocab.txt": b"cat"}
+    for name, data in own.items():
+        (tmp_path / name).write_bytes(data)
+    Tokenizer.from_pretrained(llama_style).save_pretrained(tmp_path)
+    tokenizer = Tokenizer.from_pretrained(tmp_path.parent, subfolder=tmp_path.name, local_files_only=True)
+    tokenizer.add_tokens(["<new>"])
+    tokenizer.save_pretrained(tmp_path)
+    assert own.items() <= read_folder(tmp_path).items()
+    (model,) = tokenizer.save_vocabulary(tmp_path, "copy")
+    assert Tokenizer.from_pretrained(model).get_vocab() == tokenizer.get_vocab()
+
+
 def test_a_kept_version_is_never_saved_over(on_llama):
     kept = next((on_llama.results / "versions").iterdir())
     before = read_folder(kept)

@@ -32,7 +32,8 @@ def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
     if not all(map(_is_known, pipeline)) or rule != ("Precompiled" in kinds) or (rule and unspelled):
         return None
 
-    reserved = tokenizer.reserved - tokenizer.byte_tokens
+    inline = set() if rule else _inline(tokenizer)
+    reserved = tokenizer.reserved - tokenizer.byte_tokens - inline
     if isinstance(tokenizer, Unigram) and tokenizer.byte_tokens:
         reserved.add("<0x")
     characters = re.escape(unspelled)
@@ -41,6 +42,8 @@ def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
     if rule:
         characters += _rewritten({token[0] for token in reserved})
     sources = [any_of(reserved), characters and f"[{characters}]"]
+    if inline:
+        sources.append(rf"\A *(?:{any_of(inline)}) *\Z")  # Only SentencePiece puts a mark before one that stands alone.
     if "Metaspace" in kinds and not rule:
         sources.append(r"\A ")  # It puts no second mark before a leading space.
     patterns = [re.compile(source) for source in sources if source]
@@ -51,6 +54,30 @@ def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
         if not alike and not any(pattern.search(text) for pattern in patterns):
             return None
     return patterns
+
+
+def separators(tokenizer: Family) -> set[str]:
+    """Tokens at which a text can be cut, and its parts encoded as texts of their own."""
+    raw = {name: token for name, token in tokenizer.added.items() if not token["normalized"]}
+    first_only = any(step.get("prepend_scheme") == "first" for step in steps(tokenizer.spec["pre_tokenizer"]))
+    return set() if first_only or any(map(_is_flagged, raw.values())) else set(raw)
+
+
+def _inline(tokenizer: Family) -> set[str]:
+    """Tokens that both match in the normalised text. In a unigram model SentencePiece only favours them."""
+    assert tokenizer.proto is not None
+    if tokenizer.proto.trainer_spec.model_type != spm.BPE or tokenizer.spec["pre_tokenizer"]:
+        return set()
+    return {
+        name
+        for name, token in tokenizer.added.items()
+        if token["normalized"] and not _is_flagged(token) and tokenizer.normalize(name) == name
+        if tokenizer.proto.pieces[token["id"]].type == spm.USER_DEFINED
+    }
+
+
+def _is_flagged(token: Json) -> bool:
+    return bool(token["lstrip"] or token["rstrip"] or token["single_word"])
 
 
 def any_of(tokens: set[str]) -> str:

@@ -15,7 +15,7 @@ from sentencepiece import SentencePieceProcessor
 from tokgraft import runtime
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, recognise, spm
-from tokgraft.families.agreement import any_of, doubtful, same_model
+from tokgraft.families.agreement import any_of, doubtful, same_model, separators
 from tokgraft.families.editing import MODEL_DECIDES, hiding
 from tokgraft.families.family import Json
 from tokgraft.families.marked import Marked
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Ids = list[int]
 Span = tuple[int, int]
+Encoder = Callable[[list[str], Json], list[Ids]]
 
 _CHARACTERS_PER_THREAD = 4000
 _LARGE = 10_000
@@ -78,18 +79,10 @@ class Codec:
     def _encode(self, texts: list[str], options: Json) -> list[Ids]:
         if self._doubts is None:
             return self._by_json(texts, options)
-        odd = sorted(
-            {at for doubt in self._doubts for at in itertools.compress(itertools.count(), map(doubt.search, texts))}
-        )
-        odd_texts = [texts[at] for at in odd]
-        for at in odd:
-            texts[at] = ""
-        ids = self._plain(texts, options)
-        if odd:
-            others = self._by_parts if self._model_decides else self._by_json
-            for at, each in zip(odd, others(odd_texts, options), strict=True):
-                ids[at] = each
-        return ids
+        return _routed(texts, [self._outside], self._by_parts, self._by_whole, options)
+
+    def _by_whole(self, texts: list[str], options: Json) -> list[Ids]:
+        return _routed(texts, self._doubts or [], self._by_json, self._plain, options)
 
     def prepare(self, text: str) -> str:
         """Apply the run-time segmentation to all but the added tokens."""
@@ -144,7 +137,7 @@ class Codec:
 
     def _by_parts(self, texts: list[str], options: Json) -> list[Ids]:
         split = [list(self._parts(text)) for text in texts]
-        encoded = iter(self._plain([part for parts in split for _, part, id in parts if id is None], options))
+        encoded = iter(self._by_whole([part for parts in split for _, part, id in parts if id is None], options))
         return [[each for _, _, id in parts for each in (next(encoded) if id is None else [id])] for parts in split]
 
     def _parts(self, text: str) -> Iterator[tuple[int, str, int | None]]:
@@ -183,7 +176,7 @@ class Codec:
 
     @cached_property
     def _doubts(self) -> list[re.Pattern[str]] | None:
-        return [self._outside] if self._model_decides else doubtful(self.family)
+        return [] if self._model_decides else doubtful(self.family)
 
     @cached_property
     def _same_model(self) -> bool:
@@ -232,9 +225,13 @@ class Codec:
 
     @cached_property
     def _outside(self) -> re.Pattern[str]:
-        kinds = self.family.proto.pieces if self.family.proto else []
-        outside = {name for name, token in self.family.added.items() if kinds[token["id"]].type != spm.USER_DEFINED}
-        return re.compile(any_of(outside) or "(?!)")
+        outside = separators(self.family)
+        if self.family.proto and self._model_decides:
+            pieces = self.family.proto.pieces
+            outside = {
+                name for name, token in self.family.added.items() if pieces[token["id"]].type != spm.USER_DEFINED
+            }
+        return re.compile(any_of(outside) or r"\A(?!)")
 
     # Decoding
 
@@ -280,6 +277,20 @@ class Codec:
             encoding = self._frame.encode("a", "b" if pair else None, add_special_tokens=special)
             templates[pair, special] = Template.of(encoding, len(self.family.tokens))
         return templates
+
+
+def _routed(
+    texts: list[str], patterns: list[re.Pattern[str]], matching: Encoder, other: Encoder, options: Json
+) -> list[Ids]:
+    """Encode the texts in which a pattern is found in one way, and the rest in another."""
+    found = sorted({at for each in patterns for at in itertools.compress(itertools.count(), map(each.search, texts))})
+    if not found:
+        return other(texts, options)
+    rest = sorted(set(range(len(texts))).difference(found))
+    ids = dict(zip(found, matching([texts[at] for at in found], options), strict=True))
+    if rest:
+        ids.update(zip(rest, other([texts[at] for at in rest], options), strict=True))
+    return [ids[at] for at in range(len(texts))]
 
 
 def _run(processor: SentencePieceProcessor, texts: list[str], options: Json) -> list[Ids]:

@@ -1,5 +1,6 @@
 """Open any tokenizer quickly, and save one so that nothing beside it is out of date."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -24,13 +25,12 @@ _OVERRIDING = (
     "additional_chat_templates/*.jinja",
 )
 """transformers lets these override `tokenizer_config.json`, which holds all their content once we have saved it."""
-_DERIVED = ("tokenizer.model", "tokenizer.vocab", "mapping.json", "mapping.dense.json", versions.MANIFEST)
 
 
 def load(path: Path) -> Family:
     """Open a folder or a file. Only another tool's folder needs transformers."""
-    if _is_ours(path):
-        return families.load(path)
+    if _is_ours(path) and (built := families.load(path)).added.keys() <= built.ids.keys():
+        return built
     if (
         not is_hub_folder(path)
         and (file := main_file(path)).suffix.lower() in MODEL_SUFFIXES
@@ -59,7 +59,8 @@ def _overriding(folder: Path) -> list[Path]:
 
 def lineage(path: Path) -> dict[str, bytes]:
     """The files of a built folder that say where its tokens came from."""
-    if not (path / "mapping.json").is_file():
+    mapping = path / "mapping.json"
+    if not (mapping.is_file() and re.match(rb'\{\s*"format": ?\d+,\s*"rows":', mapping.read_bytes())):
         return {}
     names = ("mapping.json", "mapping.dense.json", "vocab.txt", "unknown.tsv", versions.MANIFEST)
     return {name: (path / name).read_bytes() for name in names if (path / name).is_file()}
@@ -80,6 +81,10 @@ def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> 
         files["mapping.json"] = to_json(Mapping(FORMAT, rows), indent=0)
         if dense := msgspec.json.decode(lineage.get("mapping.dense.json", b"[]")):
             files["mapping.dense.json"] = _dense(rows, tokenizer, len(dense[0]))
+        if "unknown.tsv" in lineage:
+            known = tuple(f"U+{ord(row.token):04X}\t".encode() for row in rows if len(row.token) == 1)
+            lines = lineage["unknown.tsv"].splitlines(keepends=True)
+            files["unknown.tsv"] = b"".join(line for line in lines if not line.startswith(known))
         if "vocab.txt" in lineage:
             files["vocab.txt"] = nemo_vocabulary(tokenizer)
     if versions.MANIFEST in files and msgspec.json.decode(files[versions.MANIFEST])["version"] != versions.version_of(
@@ -107,13 +112,10 @@ def save(files: dict[str, bytes], folder: Path) -> None:
     if not changed and not _overriding(folder):
         return
     check_writable(folder)
-    stale = {*_DERIVED, *lineage(folder)} - files.keys()
-    if (manifest := folder / versions.MANIFEST).is_file() and "outputs" not in read_object(manifest):
-        stale.discard(versions.MANIFEST)  # Not ours.
+    stale = {"tokenizer.json", "tokenizer_config.json", "tokenizer.model", "tokenizer.vocab", *lineage(folder)}
+    stale -= files.keys()
     for name in changed:
         write(folder / name, files[name])
-    if "tokenizer.json" not in files:
-        stale |= {"tokenizer.json", "tokenizer_config.json"}
     for file in (*(folder / name for name in stale), *_overriding(folder)):
         file.unlink(missing_ok=True)
 

@@ -16,6 +16,7 @@ from tokgraft.families import Family
 from tokgraft.families.editing import with_added
 from tokgraft.families.family import ROLES, Json
 from tokgraft.families.spm import SPACE
+from tokgraft.files import write
 from tokgraft.settings import Runtime
 from tokgraft.use import folders
 from tokgraft.use.codec import Codec, Ids, Sampler, Span
@@ -36,7 +37,7 @@ _SAVED = (
     "chat_template",
     *_OWN,
 )
-_FETCHING = ("cache_dir", "force_download", "local_files_only", "proxies", "subfolder", "token")
+_FETCHING = ("cache_dir", "force_download", "local_files_only", "proxies", "token")
 _CUTTING = ("sample_alpha", "nbest_size", "split_special_tokens")
 _BATCHED = {
     *_CUTTING,
@@ -69,9 +70,10 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **settings: Any) -> Self:
         """Load a folder, a `.model` file or a hub id. Keywords override the settings that were saved."""
         name = os.fspath(pretrained_model_name_or_path)
-        if fetching := [key for key in _FETCHING if settings.pop(key, None)]:
-            raise TokgraftError(f"`{fetching[0]}` is not supported. Download the files, and name their folder.")
-        path = hub.locate(name, settings.pop("revision", None))
+        fetching = [key for key in _FETCHING if settings.pop(key, None)]
+        if fetching and not Path(name).exists():
+            raise TokgraftError(f"{name} is no local path, and `{fetching[0]}` is not supported. Download it first.")
+        path = hub.locate(str(Path(name, settings.pop("subfolder", None) or "")), settings.pop("revision", None))
         family = folders.load(path)
         if family.proto is None:
             raise TokgraftError(
@@ -90,6 +92,13 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         files = folders.files_of(self.codec.family.configured(**changed), self._original.family, self._lineage)
         folders.save(files, Path(save_directory))
         return tuple(os.path.join(save_directory, name) for name in files)
+
+    def save_vocabulary(self, save_directory: str, filename_prefix: str | None = None) -> tuple[str]:
+        """Write the SentencePiece model alone."""
+        path = Path(save_directory, "-".join(filter(None, [filename_prefix, "tokenizer.model"])))
+        folders.check_writable(path)
+        write(path, self.codec.family.files()["tokenizer.model"])
+        return (str(path),)
 
     def _settings(self) -> Json:
         settings = {key: getattr(self, key) for key in _SAVED}
