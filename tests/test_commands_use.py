@@ -50,6 +50,7 @@ def test_lines_as_windows_saves_them_and_across_reads(run, llama_style, monkeypa
     expected = run("encode", llama_style, stdin="心肌\n\nthe\n".encode())
     monkeypatch.setattr("tokgraft.use.streams._CHUNK", 2)
     assert run("encode", llama_style, stdin="\ufeff心肌\r\n\r\nthe".encode()) == expected
+    assert run("encode", llama_style, stdin="心肌\r\rthe\r".encode()) == expected
 
 
 def test_encodes_options(run, llama_style):

@@ -121,7 +121,8 @@ def test_sentencepiece_encodes_plain_text(folders, name):
         {"padding": "max_length", "truncation": True, "max_length": 20},
         {"padding": "max_length", "max_length": 20},
         {"truncation": True, "max_length": 21},
-        {"truncation": True, "max_length": 9, "return_length": True},
+        {"truncation": True, "max_length": 9, "padding": True, "return_length": True},
+        {"truncation": True, "max_length": 9, "padding": True, "stride": 1},
     ],
     ids=str,
 )
@@ -161,6 +162,7 @@ def test_pre_split_words_pairs_in_a_list_and_targets(both):
         ([["the heart"]], {"text_target": ["心肌"]}),
     ]:
         assert ours(*arguments, **options)["input_ids"] == auto(*arguments, **options)["input_ids"]
+    assert ours(["a"], text_target=["心肌"])["labels"] == auto(["a"], text_target=["心肌"])["labels"]
     assert ours(text_target=["心肌"])["input_ids"] == ours(["a"], text_target=["心肌"])["labels"]
 
 
@@ -209,7 +211,7 @@ def test_sampling_varies_the_cuts_and_keeps_the_text(both, text):
     for samples in (
         [ours.encode(text, sample_alpha=0.2) for _ in range(40)],
         ours([text] * 40, sample_alpha=0.2)["input_ids"],
-        ours([text] * 40, sample_alpha=0.2, return_length=True)["input_ids"],
+        ours([text] * 40, sample_alpha=0.2, stride=1)["input_ids"],
     ):
         assert len(set(map(tuple, samples))) > 1
         assert set(ours.batch_decode(samples)) == {ours.decode(best)}

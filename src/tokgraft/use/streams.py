@@ -1,5 +1,6 @@
 """Lines in and out of a pipe, in batches that don't wait for more input than has arrived."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 
@@ -35,7 +36,7 @@ def _lines(data: bytearray, number: int) -> list[str]:
         line = number + data.count(b"\n", 0, wrong)
         raise TokgraftError(f"{place(line)}: not UTF-8 text. Convert it first, with `iconv -t utf-8` for one.")
     # Files joined with `cat` carry a BOM at the start of each.
-    return [line.removeprefix("\ufeff").removesuffix("\r") for line in text.split("\n")]
+    return [line.removeprefix("\ufeff") for line in re.split("\r\n?|\n", text.removesuffix("\r"))]
 
 
 def place(number: int) -> str:

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -43,6 +44,7 @@ _BATCHED = {
     *_CUTTING,
     *("add_special_tokens", "padding", "truncation", "max_length", "pad_to_multiple_of", "padding_side", "verbose"),
     *("return_tensors", "return_token_type_ids", "return_attention_mask", "return_special_tokens_mask"),
+    *("is_split_into_words", "return_length"),
 }
 """The options of a call that a whole batch can take at once."""
 
@@ -163,19 +165,24 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         )
 
     def __call__(self, text: Any = None, text_pair: Any = None, *arguments: Any, **options: Any) -> Any:
-        """Plain texts are encoded as one batch. The inherited method takes every other call, a text at a time."""
+        """Texts are encoded as one batch. The inherited method takes overflow and rarer calls, a text at a time."""
         if options.get("return_offsets_mapping"):
             raise NotImplementedError("`return_offsets_mapping` is not supported. Use the `offsets` method.")
-        columns = [text] if text_pair is None else [text, text_pair]
-        single = all(isinstance(column, str) for column in columns)
-        batch = all(isinstance(c, list | tuple) and set(map(type, c)) == {str} and len(c) == len(text) for c in columns)
-        if arguments or not (single or batch) or any(options[key] for key in options.keys() - _BATCHED):
+        words = bool(options.get("is_split_into_words"))
+        columns, single = _columns(text, text_pair, words)
+        if arguments or not columns or any(options[key] for key in options.keys() - _BATCHED - {"text_target"}):
             return super().__call__(text, text_pair, *arguments, **options)
-        encoded = self._batch([self._cut([column] if single else column, options) for column in columns], options)
+        target = options.pop("text_target", None)
+        rows = self._batch([(self._cut_words if words else self._cut)(column, options) for column in columns], options)
         tensors = options.get("return_tensors")
-        return BatchEncoding(
-            {key: rows[0] for key, rows in encoded.items()} if single and not tensors else encoded, tensor_type=tensors
-        )
+        encoded = BatchEncoding({key: rows[key][0] for key in rows} if single and not tensors else rows, None, tensors)
+        if target is not None:
+            encoded["labels"] = self(target, **options)["input_ids"]
+        return encoded
+
+    def _cut_words(self, texts: Sequence[Sequence[str]], options: Json) -> list[Ids]:
+        ids = iter(self._cut(list(chain.from_iterable(texts)), options))
+        return [list(chain.from_iterable(islice(ids, len(words)))) for words in texts]
 
     def _cut(self, texts: Sequence[str], options: Json) -> list[Ids]:
         alpha, nbest_size, literal = (options.get(key, getattr(self, key)) for key in _CUTTING)
@@ -211,18 +218,21 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
             encoded["attention_mask"] = [[1] * len(ids) for ids in encoded["input_ids"]]
         if wanted("special_tokens_mask"):
             encoded["special_tokens_mask"] = template.special_mask(texts)
-        if padding == "do_not_pad":
-            return encoded
-        # The inherited method is slow, so it pads one empty row, from which all the others take what they lack.
+        if padding != "do_not_pad":
+            self._widen(
+                encoded, max_length if padding == "max_length" else max(map(len, encoded["input_ids"])), options
+            )
+        return encoded | ({"length": list(map(len, encoded["input_ids"]))} if wanted("length") else {})
+
+    def _widen(self, encoded: Json, width: int, options: Json) -> None:
+        """The inherited `pad` is slow, so it pads one empty row, from which all the others take what they lack."""
         sides = {key: options.get(key) for key in ("pad_to_multiple_of", "padding_side")}
-        width = max_length if padding == "max_length" else max(map(len, encoded["input_ids"]))
         empty: Json = {key: [[]] for key in encoded}
         filler = self.pad(empty, "max_length", width, return_attention_mask="attention_mask" in encoded, **sides)
         left = (sides["padding_side"] or self.padding_side) == "left"
         for key, rows in encoded.items():
             fill = filler[key][0]
             encoded[key] = [fill[len(row) :] + row if left else row + fill[len(row) :] for row in rows]
-        return encoded
 
     def _truncate(self, texts: list[list[Ids]], room: int, strategy: str) -> None:
         for at, length in enumerate(map(sum, zip(*(map(len, column) for column in texts), strict=True))):
@@ -326,6 +336,25 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         """The part of `text`, as it was written, that gave `tokenize(text)[start:end]`, without spaces around it."""
         spans = self.offsets(text)[start:end]
         return text[spans[0][0] : spans[-1][1]].strip(" ") if spans else ""
+
+
+def _columns(text: Any, text_pair: Any, words: bool) -> tuple[list[Any], bool]:
+    """A call's first texts and any second ones, and whether it is a single row. No columns for any other input."""
+
+    def is_batch(column: Any) -> bool:
+        if not isinstance(column, list | tuple) or not column:
+            return False
+        if words and not set(map(type, column)) <= {list, tuple}:
+            return False
+        return set(map(type, chain.from_iterable(column) if words else column)) == {str}
+
+    given = [text] if text_pair is None else [text, text_pair]
+    if all(is_batch([each]) for each in given):
+        return [[each] for each in given], True
+    if text_pair is None and not words and isinstance(text, list | tuple) and text:
+        paired = all(isinstance(row, list | tuple) and len(row) == 2 for row in text)
+        given = list(zip(*text, strict=True)) if paired else given
+    return given if all(is_batch(each) and len(each) == len(text) for each in given) else [], False
 
 
 def _added_tokens(family: Family) -> dict[int, AddedToken]:
