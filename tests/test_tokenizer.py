@@ -219,6 +219,19 @@ def test_sampling_varies_the_cuts_and_keeps_the_text(both, text):
     assert ours.encode(text) == best
 
 
+def sample_twice(tokenizer):
+    return [tuple(ids) for _ in range(2) for ids in tokenizer([" ".join(ENGLISH)] * 4, sample_alpha=0.1)["input_ids"]]
+
+
+def test_forked_workers_draw_their_own_samples(folders):
+    tokenizer = Tokenizer.from_pretrained(folders["unigram"])
+    samples = sample_twice(tokenizer)
+    for _ in range(2):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            samples += pool.submit(sample_twice, tokenizer).result()
+    assert len(set(samples)) == 24
+
+
 def test_default_sampling(folders, tmp_path):
     Tokenizer.from_pretrained(folders["t5"], sample_alpha=0.01, nbest_size=2).save_pretrained(tmp_path)
     tokenizer = Tokenizer.from_pretrained(tmp_path)

@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import tokenizers
-from sentencepiece import SentencePieceProcessor
+from sentencepiece import SentencePieceProcessor, set_random_generator_seed
 
 from tokgraft import runtime
 from tokgraft.errors import TokgraftError
@@ -33,6 +33,7 @@ _CHARACTERS_PER_THREAD = 4000
 _LARGE = 10_000
 """Characters in a batch from which words repeat enough to be worth finding."""
 _MARKS = str.maketrans("▂▃", " \n")
+_IMPORTED_BY = os.getpid()
 _BLANK = re.compile(r"\s*")
 
 
@@ -171,6 +172,8 @@ class Codec:
                 f"Can't sample with `sample_alpha` {sampler.alpha} and `nbest_size` {sampler.nbest_size}. The "
                 "first is from 0 up, and at most 1 for BPE. The second is at most 512, or -1 for no limit."
             )
+        if os.getpid() != _IMPORTED_BY:
+            _reseed(os.getpid())
         nbest_size = sampler.nbest_size if kind == spm.UNIGRAM else -1
         return {"enable_sampling": True, "alpha": float(sampler.alpha), "nbest_size": nbest_size}
 
@@ -294,10 +297,16 @@ def _routed(
 
 
 def _run(processor: SentencePieceProcessor, texts: list[str], options: Json) -> list[Ids]:
-    if len(texts) <= 1:
+    if len(texts) <= 1 or options:  # Once seeded, every thread of a batch would draw the same samples.
         return [processor.encode(text, **options) for text in texts]
-    ids: list[Ids] = processor.encode(texts, num_threads=_threads(sum(map(len, texts))), **options)
+    ids: list[Ids] = processor.encode(texts, num_threads=_threads(sum(map(len, texts))))
     return ids
+
+
+@cache
+def _reseed(process: int) -> None:
+    """Once in each forked process, which would otherwise repeat its parent's samples in every worker and epoch."""
+    set_random_generator_seed(int.from_bytes(os.urandom(4)) >> 1)
 
 
 def _threads(characters: int) -> int:
