@@ -12,6 +12,7 @@ test: .venv/.installed
 # Needs the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
 test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed
 	TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python $(BIN)/pytest -m heavy
+	.venv-transformers4/bin/pytest tests/test_tokenizer.py tests/test_nemo.py tests/test_runtime.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -31,7 +32,7 @@ constraints: .venv/.installed
 	touch $@
 
 .venv/.heavy: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]'
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]' torch==2.13.0
 	touch $@
 
 .venv-transformers4/.installed: pyproject.toml

@@ -1,7 +1,6 @@
-"""tokgraft: ingest → segment → train → reindex → inject → map → verify → report.
-
-Each rule calls the function of its name in src/tokgraft/stages/ with its named inputs and outputs.
-"""
+# ingest → sample → segment → train → reindex → inject → map → verify → publish → report
+#
+# Each rule calls the function of its name in src/tokgraft/stages/ with its named inputs and outputs.
 
 from tokgraft.planning.run import Run
 

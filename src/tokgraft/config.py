@@ -50,8 +50,7 @@ def _source(source: Source) -> Source:
 
 
 def _special(special: Special) -> Special:
-    plain = special.token.isprintable() and not {" ", "▁"} & set(special.token)
-    _require(special.token and plain, "a special token can't be empty or hold whitespace or ▁")
+    _require(special.is_plain, "a special token can't be empty or hold whitespace or ▁")
     _require((special.id or 0) >= 0, "`id` can't be negative")
     _require(not (special.role and special.kind == "user_defined"), "a token with a role is `special` or `control`")
     if special.count is not None:

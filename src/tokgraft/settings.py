@@ -80,6 +80,11 @@ class Special:
     count: int | None = None
     copy_of: str | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether every format spells the token alike."""
+        return self.token != "" and self.token.isprintable() and not {" ", "▁"} & set(self.token)
+
     def expand(self) -> list["Special"]:
         if self.count is None:
             return [self]

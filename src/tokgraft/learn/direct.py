@@ -1,6 +1,7 @@
 """Candidates that SentencePiece learns from the text itself: from scratch, and for `method: unigram`."""
 
 import logging
+import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,7 @@ def from_scratch(
         )
     if not pinning:
         options["character_coverage"] = 1.0
-    model = _train(runs, most + 2 + (0 if pinning else len(missing)), options)
+    model = _train(runs, most + 2 + (0 if pinning else len(missing)), options, boundaries == "words")
     return _pool(runs, model, stock, missing, _ordinary(model), frozenset(pinned))
 
 
@@ -69,7 +70,7 @@ def task_adaptive(
     }
     # Many trained pieces will be the base's own, and ranking needs some to spare.
     size = 2 * most + len(set("".join(runs))) + min(len(stock.tokens), 16_000)
-    model = spm.parse(candidates) if candidates else _train(runs, size, options | trainer)
+    model = spm.parse(candidates) if candidates else _train(runs, size, options | trainer, boundaries == "words")
     if model.trainer_spec.model_type != spm.UNIGRAM:
         raise TokgraftError(f"{candidates} is no unigram model, so it has no scores to give. Use `method: native`.")
     trained = _ordinary(model)
@@ -104,13 +105,29 @@ def _covered(runs: Counter[str], coverage: float) -> set[str]:
     return covered
 
 
-def _train(runs: Counter[str], size: int, options: dict[str, Any]) -> spm.Model:
+def _train(runs: Counter[str], size: int, options: dict[str, Any], words: bool = False) -> spm.Model:
     if not runs:
         raise TokgraftError("The corpus has no text to learn from. Check `corpus` and `scripts`.")
     log.info("training SentencePiece's %s model on %s characters", options["model_type"], f"{sum(map(len, runs)):,}")
     learning = {"num_threads": _THREADS} | {key: value for key, value in options.items() if key in LEARNING}
     lines = (f"{run}\t{count}" for run, count in sorted(runs.items()))
-    return spm.train(lines, **spm.VERBATIM, **learning, vocab_size=size)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as seeds:
+        if words and options["model_type"] == "unigram":
+            seeds.writelines(_seeds(runs, options))
+            seeds.flush()
+            learning["seed_sentencepieces_file"] = seeds.name
+        return spm.train(lines, **spm.VERBATIM, **learning, vocab_size=size)
+
+
+def _seeds(words: Counter[str], options: dict[str, Any]) -> list[str]:
+    """Every repeated part of a word. The trainer's own seeds leave out whole lines, and here a line is a word."""
+    longest, counts = options.get("max_sentencepiece_length", 16), Counter[str]()
+    for word, count in words.items():
+        for start in range(len(word) - 1):
+            for end in range(start + 2, min(start + longest, len(word)) + 1):
+                counts[word[start:end]] += count
+    scored = sorted((-count * len(part), part) for part, count in counts.items() if count > 1)
+    return [f"{part}\t{-score}\n" for score, part in scored[: options.get("seed_sentencepiece_size", 1_000_000)]]
 
 
 def _ordinary(model: spm.Model) -> dict[str, float]:

@@ -57,6 +57,7 @@ class Run:
         if not (root / "summary.tsv").exists():
             return
         verdicts = read_json(self.plan.work / "verdicts.json")
+        lossy = read_json(root / "summary.json")["base_is_lossy"]
         with (root / "summary.tsv").open(encoding="utf-8") as file:
             rows = {row["size"]: row for row in reversed(list(csv.DictReader(file, delimiter="\t")))}
         lines = [f"\nBuilt and verified in {time.time() - self._started:.0f} s:"]
@@ -67,6 +68,7 @@ class Run:
             if row["savings"]:
                 savings = float(row["savings"])
                 tokens += f", {abs(savings):.1%} {'more' if savings < 0 else 'fewer'} than the base"
+                tokens += ", which drops much of the text as unknown" if lossy else ""
             lines.append(f"  {root / size}  {verdict['obtained']:,} new tokens{short}; {tokens}")
         lines += dict.fromkeys(note for verdict in verdicts.values() for note in verdict["notes"])
         print("\n".join([*lines, f"Report: {root / 'report.html'}"]), file=sys.stderr)

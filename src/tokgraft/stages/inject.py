@@ -8,6 +8,7 @@ from pathlib import Path
 from tokgraft import families
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
+from tokgraft.families.editing import guarded
 from tokgraft.families.specials import with_specials, with_template
 from tokgraft.runtime import CONFIG_KEY
 from tokgraft.settings import Kind, Runtime, Special, Template
@@ -56,7 +57,8 @@ def add_specials(tokenizer: Family, specials: Sequence[Special], fixed: int) -> 
         )
     if not kinds and not roles and all(special.id is None for special in specials):
         return tokenizer
-    return _placed(with_specials(tokenizer, kinds, roles), specials, fixed)
+    grown = with_specials(tokenizer, kinds, roles)
+    return _placed(guarded(grown, grown.unmatched - tokenizer.unmatched), specials, fixed)
 
 
 def _check_reuse(tokenizer: Family, special: Special) -> None:

@@ -28,7 +28,7 @@ def map(
     rows = [_row(id, token, result, base, copies) for id, token in enumerate(result.tokens[first:], first)]
     files = read_folder(tokenizer) | listings(result) | {"mapping.json": to_json(Mapping(FORMAT, rows), indent=0)}
     if dense_length:
-        files["mapping.dense.json"] = _dense(rows, result, dense_length)
+        files["mapping.dense.json"] = dense_mapping(rows, result, dense_length)
     if base is None:
         files["vocab.txt"] = nemo_vocabulary(result)
     if not result.byte_tokens and (unknown := _unknown(result, read_json(ranking, Ranking))):
@@ -58,7 +58,7 @@ def _row(id: int, token: str, result: Family, base: Family | None, copies: dict[
     return Row(id, token, parts)
 
 
-def _dense(rows: list[Row], result: Family, length: int) -> bytes:
+def dense_mapping(rows: list[Row], result: Family, length: int) -> bytes:
     pad = result.ids[result.role("pad") or result.role("eos") or result.unknown or ""]
     return to_json([(row.base_ids + [pad] * length)[:length] for row in rows], indent=-1)
 

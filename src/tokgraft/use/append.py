@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, spm
-from tokgraft.families.editing import guarded
 from tokgraft.files import write
 from tokgraft.layout import VOCABULARY_FILES, whole
 from tokgraft.settings import Kind, Special
@@ -23,7 +22,6 @@ def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwr
     original = folders.load(source)
     _check_new(original, tokens)
     grown = add_specials(original, [Special(token, kind=kind) for token in tokens], fixed=len(original.tokens))
-    grown = guarded(grown, grown.unmatched - original.unmatched)
     if not bare:
         files = folders.files_of(grown, original, folders.lineage(source))
     elif grown.proto:
@@ -58,7 +56,7 @@ def _check_new(tokenizer: Family, tokens: Sequence[str]) -> None:
             raise TokgraftError(f"{token!r} exists already, with id {tokenizer.ids[token]}. Leave it out.")
         if token in tokens[:at]:
             raise TokgraftError(f"{token!r} is given twice. Give it once.")
-        if not token or not token.isprintable() or {" ", spm.SPACE} & set(token):
+        if not Special(token).is_plain:
             raise TokgraftError(f"{token!r} can't be a token: one can't be empty or hold whitespace or ▁.")
 
 

@@ -14,7 +14,7 @@ from tokgraft.families.scratch import nemo_vocabulary
 from tokgraft.files import to_json, write
 from tokgraft.layout import is_hub_folder, main_file
 from tokgraft.mapping import FORMAT, Mapping, Row
-from tokgraft.stages.map import _dense, listings
+from tokgraft.stages.map import dense_mapping, listings
 from tokgraft.text import read_object
 
 MODEL_SUFFIXES = (".model", ".spm")
@@ -80,7 +80,7 @@ def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> 
         rows = _rows(tokenizer, original, msgspec.json.decode(lineage["mapping.json"], type=Mapping).rows)
         files["mapping.json"] = to_json(Mapping(FORMAT, rows), indent=0)
         if dense := msgspec.json.decode(lineage.get("mapping.dense.json", b"[]")):
-            files["mapping.dense.json"] = _dense(rows, tokenizer, len(dense[0]))
+            files["mapping.dense.json"] = dense_mapping(rows, tokenizer, len(dense[0]))
         if "unknown.tsv" in lineage:
             known = tuple(f"U+{ord(row.token):04X}\t".encode() for row in rows if len(row.token) == 1)
             lines = lineage["unknown.tsv"].splitlines(keepends=True)

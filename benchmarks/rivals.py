@@ -1,0 +1,148 @@
+"""tokgraft beside two rivals, on one corpus and base, in one run.
+
+    python benchmarks/rivals.py TRAIN TEST BASE --sizes 4000 8000 16000 32000
+
+The plain script cuts the corpus with Python jieba, trains SentencePiece BPE for each size and appends the unseen
+pieces; it needs a `.model` base. Continued BPE merges the base's tokens in plain Python; it needs a byte-level base.
+Every contender runs as a process of its own and is counted on TEST through the files that it wrote.
+"""
+
+import argparse
+import heapq
+import io
+import json
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from itertools import pairwise
+from pathlib import Path
+
+from measuring import logged_seconds, measure, tokgraft_build
+
+
+def lines_of(path):
+    from tokgraft.text import read_lines
+
+    return [line for line in read_lines(path) if line.strip()]
+
+
+def plain_script(train, base, sizes, out):
+    import jieba
+    import sentencepiece
+    from sentencepiece import sentencepiece_model_pb2 as pb
+
+    jieba.setLogLevel("ERROR")
+    words = out / "words.txt"
+    words.write_text("".join(" ".join(jieba.cut(line)) + "\n" for line in lines_of(train)), "utf-8")
+    for size in sizes:
+        written = io.BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            input=str(words), model_writer=written, model_type="bpe", vocab_size=size, num_threads=2, minloglevel=2
+        )
+        model = pb.ModelProto.FromString(base.read_bytes())
+        known = {piece.piece for piece in model.pieces}
+        for piece in pb.ModelProto.FromString(written.getvalue()).pieces:
+            if piece.piece not in known:
+                model.pieces.add(piece=piece.piece, score=0)
+        (out / f"{size}.model").write_bytes(model.SerializeToString())
+
+
+def continued_bpe(train, base, sizes, out):
+    from tokgraft.families import formats
+    from tokgraft.ranking import Learned
+
+    tokenizer = formats.read(base)
+    counted = Counter(piece for line in lines_of(train) for piece in tokenizer.pre_tokens(line))
+    words, counts = [tokenizer.symbols(piece) for piece in counted], list(counted.values())
+    pairs, holders = Counter(), defaultdict(set)
+    for at, word in enumerate(words):
+        for pair in pairwise(word):
+            pairs[pair] += counts[at]
+            holders[pair].add(at)
+    heap, learned = [(-count, pair) for pair, count in pairs.items()], {}
+    heapq.heapify(heap)
+    while heap and len(learned) < max(sizes):
+        count, pair = heapq.heappop(heap)
+        if pairs[pair] != -count or not count or (new := "".join(pair)) in tokenizer.ids:
+            continue
+        learned.setdefault(new, Learned(new, order=len(learned)))
+        changed = set()
+        for at in holders.pop(pair):
+            old, merged = words[at], []
+            for symbol in old:
+                merged[-1:] = [new] if merged and (merged[-1], symbol) == pair else [*merged[-1:], symbol]
+            words[at] = merged
+            for each in pairwise(old):
+                pairs[each] -= counts[at]
+            for each in pairwise(merged):
+                pairs[each] += counts[at]
+                holders[each].add(at)
+            changed.update(set(pairwise(old)) ^ set(pairwise(merged)))
+        for each in changed:
+            heapq.heappush(heap, (-pairs[each], each))
+    for size in sizes:
+        tokenizer.graft(list(learned.values())[:size]).save(out / str(size))
+
+
+def counted(path, texts):
+    """Tokens added, tokens on the texts, and the share that straddle a word boundary."""
+    from tokgraft import families
+    from tokgraft.families import formats
+    from tokgraft.report.usage import straddle_share
+
+    tokenizer = families.load(path) if path.is_dir() else formats.read(path)
+    ids = tokenizer.processor.encode(texts) if tokenizer.processor else tokenizer.encode(texts)
+    return f"{len(tokenizer.tokens):,} | {sum(map(len, ids)):,} | {straddle_share(tokenizer, ids):.2%}"
+
+
+def main():
+    from tokgraft import hub
+
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("train", type=Path)
+    parser.add_argument("test", type=Path)
+    parser.add_argument("base")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[8000])
+    parser.add_argument("--boundaries", nargs="+", default=["phrases"])
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--split", action="store_true", help="hold text out of TRAIN, as a default build does")
+    parser.add_argument("--no-rival", action="store_true")
+    options = parser.parse_args()
+    train, base, texts = options.train.resolve(), hub.locate(options.base).resolve(), lines_of(options.test)
+
+    print(
+        "| Contender | Wall s | Learning s | Peak MiB | Size | Vocabulary | Tokens | Straddling |\n" + "|---" * 8 + "|"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        out, rival = Path(scratch), plain_script if base.suffix == ".model" else continued_bpe
+        if not options.no_rival:
+            arguments = json.dumps([rival.__name__, str(train), str(base), options.sizes, scratch])
+            theirs = measure([sys.executable, Path(__file__).resolve(), "--rival", arguments], out)
+            for size in options.sizes:
+                result = counted(out / (f"{size}.model" if rival is plain_script else str(size)), texts)
+                print(
+                    f"| {rival.__name__} | {theirs.seconds:.1f} | {theirs.seconds:.1f} | {theirs.mebibytes} | {size} | {result} |"
+                )
+        for boundaries in options.boundaries:
+            config = {"corpus": str(train), "base": str(base), "new_tokens": options.sizes, "boundaries": boundaries}
+            config |= {} if options.split else {"heldout": str(options.test.resolve())}
+            ours = tokgraft_build(out, boundaries, options.cores, **config)
+            learning = logged_seconds(out / "results" / boundaries, "ingest-0", "train")
+            for size in options.sizes:
+                result = counted(out / "results" / boundaries / str(size), texts)
+                print(
+                    f"| tokgraft, {boundaries} | {ours.seconds:.1f} | {learning:.1f} | {ours.mebibytes} | {size} | {result} |"
+                )
+            if not options.no_rival:
+                print(
+                    f"\ntokgraft ÷ rival: wall {ours.seconds / theirs.seconds:.2f}, learning "
+                    f"{learning / theirs.seconds:.2f}, memory {ours.mebibytes / theirs.mebibytes:.2f}\n"
+                )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--rival"]:
+        name, train, base, sizes, out = json.loads(sys.argv[2])
+        globals()[name](Path(train), Path(base), sizes, Path(out))
+    else:
+        main()
