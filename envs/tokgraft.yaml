@@ -20,6 +20,7 @@ dependencies:
       - rjieba
       - safetensors
       - sentencepiece
+      - tiktoken
       - tokenizers
       - transformers
       - webencodings

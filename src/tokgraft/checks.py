@@ -1,7 +1,6 @@
 """The promises, checked on a tokenizer through the real libraries."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -23,19 +22,21 @@ class Encoded:
 
     def __init__(self, tokenizer: Family, texts: Sequence[str]) -> None:
         self.tokenizer, self.texts = tokenizer, list(texts)
+        # Not cached properties, which before Python 3.12 let only one thread compute at a time.
         self._ids: Ids | None = None
+        self._sentencepiece_ids: Ids | None = None
 
     @property
     def ids(self) -> Ids:
-        # Not a cached_property, which before Python 3.12 lets only one thread compute at a time.
         if self._ids is None:
             self._ids = self.tokenizer.encode(self.texts)
         return self._ids
 
-    @cached_property
+    @property
     def sentencepiece_ids(self) -> Ids | None:
-        processor = self.tokenizer.processor
-        return processor.encode(self.texts, num_threads=1) if processor else None
+        if self._sentencepiece_ids is None and self.tokenizer.processor:
+            self._sentencepiece_ids = self.tokenizer.processor.encode(self.texts, num_threads=1)
+        return self._sentencepiece_ids
 
     def changed_by_tokenizers(self, places: Sequence[int]) -> set[int]:
         """Which of these texts don't come back as they were."""
@@ -151,14 +152,19 @@ def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
 
 
 def transformers_agrees(result: Encoded, auto: Any, samples: Sequence[str]) -> Finding:
-    """Promise 5 for `AutoTokenizer`. If it holds the very same pipeline, a few calls show the rest."""
+    """Promise 5 for `AutoTokenizer`.
+
+    Its plain class loads the model as tokenizers does. If the steps before the model are the same too, a few
+    calls show the rest.
+    """
     tokenizer, backend = result.tokenizer, auto.backend_tokenizer
     failures = []
     if len(auto) != len(tokenizer.tokens):
         failures.append(f"AutoTokenizer has {len(auto)} tokens, and the file {len(tokenizer.tokens)}")
     expected = [each.ids for each in tokenizer.backend.encode_batch_fast(samples)]
     compared = list(zip(samples, auto(list(samples), verbose=False)["input_ids"], expected, strict=True))
-    if _encoder_state(backend) != _encoder_state(tokenizer.backend):
+    rebuilt = type(auto).__name__ not in ("PreTrainedTokenizerFast", "TokenizersBackend")
+    if rebuilt or _encoder_state(backend) != _encoder_state(tokenizer.backend):
         found = auto(result.texts, add_special_tokens=False, verbose=False)["input_ids"]
         compared += zip(result.texts, found, result.ids, strict=True)
     failures += [
@@ -177,7 +183,7 @@ def matched_controls(tokenizer: Family, tokens: Iterable[str]) -> list[str]:
 
 
 def _encoder_state(backend: Any) -> list[object]:
-    parts = (backend.normalizer, backend.pre_tokenizer, backend.model)
+    parts = (backend.normalizer, backend.pre_tokenizer)
     added = {id: token.__getstate__() for id, token in backend.get_added_tokens_decoder().items()}
     return [added, backend.encode_special_tokens, *(part and part.__getstate__() for part in parts)]
 

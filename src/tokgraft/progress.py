@@ -2,6 +2,10 @@
 
 import logging
 import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 log = logging.getLogger("tokgraft")
 
@@ -12,6 +16,11 @@ class Progress:
     def __init__(self, seconds: float = 5) -> None:
         self._seconds = seconds
         self._next = time.monotonic() + seconds
+
+    def over(self, items: Iterable[T], total: int, what: str) -> Iterator[T]:
+        for done, item in enumerate(items, 1):
+            self(f"{done / total:.0%} of {what}")
+            yield item
 
     def __call__(self, message: str) -> None:
         if time.monotonic() >= self._next:

@@ -72,8 +72,7 @@ class Words:
 
     def _cut_han(self, codes: Codes, starts: Mask) -> None:
         places = np.flatnonzero(matches(_JIEBA_HAN)[codes])
-        firsts = np.diff(places, prepend=-2) > 1
-        firsts |= places_in_runs(firsts) % _LONGEST_RUN == 0
+        firsts = at_most(np.diff(places, prepend=-2) > 1, _LONGEST_RUN)
         spaced = from_codes(spread(codes[places], firsts, 0x20))
         lengths = np.fromiter(map(len, self._cut(spaced)), np.int64)
         begins = np.zeros(len(spaced), bool)
@@ -85,7 +84,8 @@ class Words:
         if self._segmenter.engine == "rjieba":
             import rjieba
 
-            engine = rjieba.Jieba()
+            # The module's own engine is loaded already, and must not be given words.
+            engine = rjieba.Jieba() if self._dictionary else rjieba
         else:
             engine = python_jieba()
         for word, frequency in self._dictionary:
@@ -113,8 +113,11 @@ def spread(values: NDArray[T], before: Mask, filler: int) -> NDArray[T]:
     return result
 
 
-def places_in_runs(firsts: Mask) -> NDArray[np.int64]:
-    """How far each item is from the last one marked as first."""
-    places = np.arange(len(firsts))
-    distances: NDArray[np.int64] = places - np.maximum.accumulate(places * firsts)
-    return distances
+def at_most(firsts: Mask, length: int) -> Mask:
+    """Mark further items as first, so that no run is longer than `length`."""
+    edges = np.concatenate([[0], np.flatnonzero(firsts), [len(firsts)]])
+    firsts = firsts.copy()
+    firsts[:1] = True
+    for run in np.flatnonzero(np.diff(edges) > length):
+        firsts[edges[run] : edges[run + 1] : length] = True
+    return firsts

@@ -85,7 +85,7 @@ class ByteLevelBpe(Family):
 
         def free(marks: str, spanned: set[bytes]) -> str:
             kept = [mark for mark in marks if not spanned & _fragments(mark.encode())]
-            return "[" + "".join(f"\\x{{{ord(mark):X}}}" for mark in kept) + "]" if kept else "(?!)"
+            return "[" + "".join(rf"\u{ord(mark):04X}" for mark in kept) + "]" if kept else "(?!)"
 
         return (
             rf"(?<=\p{{L}})(?={free(' ' + _MARKS, after_letters)})"

@@ -19,8 +19,6 @@ from tokgraft.ranking import Learned
 Json = dict[str, Any]
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
-CUT = "\U0010fffd"
-"""The token that `Family.marking` puts wherever the pre-tokenizer cuts."""
 
 
 class Family(ABC):
@@ -151,6 +149,12 @@ class Family(ABC):
         parts = {key: self.spec[key] for key in ("normalizer", "pre_tokenizer")}
         return Tokenizer.from_buffer(msgspec.json.encode(parts | {"model": model}))
 
+    @property
+    def preprocesses(self) -> bool:
+        """Whether anything but the marking of spaces happens to text before the model sees it."""
+        marking = all(step.get("prepend", step.get("content")) == spm.SPACE for step in steps(self.spec["normalizer"]))
+        return self.spec["pre_tokenizer"] is not None or not marking
+
     def normalize(self, text: str) -> str:
         return self.pipeline.normalizer.normalize_str(text) if self.spec["normalizer"] else text
 
@@ -162,19 +166,6 @@ class Family(ABC):
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [each.ids for each in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
-
-    def encode_fast(self, texts: Sequence[str]) -> Iterable[Sequence[int]]:
-        """Like `encode`, by the quickest library. Only statistics may rest on this."""
-        return self.encode(texts)
-
-    def marking(self) -> Self:
-        """A copy that emits `CUT`, its last id, at the start of every pre-token."""
-        marked = self.extended([(CUT, 0.0, spm.NORMAL)])
-        if self.spec["pre_tokenizer"] is None:
-            return marked
-        mark = {"type": "Metaspace", "replacement": CUT, "prepend_scheme": "always", "split": False}
-        sequence = {"type": "Sequence", "pretokenizers": [*steps(self.spec["pre_tokenizer"]), mark]}
-        return marked.edited(pre_tokenizer=sequence)
 
     # Editing it
 

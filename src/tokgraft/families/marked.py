@@ -36,12 +36,6 @@ class Marked(Family):
             symbols += super().symbols(text) if known else list(text)
         return symbols
 
-    def encode_fast(self, texts: Sequence[str]) -> Iterable[Sequence[int]]:
-        if self.processor is None or self.cuts_at_spaces:
-            return self.encode(texts)
-        ids: list[Sequence[int]] = self.processor.encode(list(texts), return_type="numpy", num_threads=1)
-        return ids
-
     @cached_property
     def cuts_at_spaces(self) -> bool:
         return len(self.pre_tokens("a b")) > 1
@@ -102,13 +96,6 @@ class WordLevel(Marked):
 
     def opened(self) -> Self:
         return self
-
-    def encode_fast(self, texts: Sequence[str]) -> Iterable[Sequence[int]]:
-        """Spell the text out: training needs its characters, and a word model has none."""
-        assert self.proto is not None
-        spelled = spm.new(spm.CHAR, spm.pieces_of(self.proto), self.proto.normalizer_spec)
-        ids: list[Sequence[int]] = spm.processor(spelled).encode(list(texts), return_type="numpy", num_threads=1)
-        return ids
 
     def missing(self, characters: Iterable[str]) -> list[str]:
         return super().missing({*characters, SPACE})

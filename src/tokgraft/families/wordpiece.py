@@ -10,7 +10,7 @@ from typing import Self
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.family import CUT, Family
+from tokgraft.families.family import Family
 from tokgraft.families.specials import added_token
 from tokgraft.ranking import Learned
 
@@ -93,7 +93,3 @@ class WordPiece(Family):
 
     def text(self, token: str) -> bytes:
         return token.encode() if self.kind(token) == "special" else self.spell(token)
-
-    def marking(self) -> Self:
-        """No marks are needed, since `joinable` knows where the cuts are."""
-        return self.extended([(CUT, 0.0, spm.NORMAL)])

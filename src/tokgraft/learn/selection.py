@@ -32,6 +32,8 @@ def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: 
     barred = set(stock.taken) - terms.keys()
     while True:
         trial = _Trial(pool, stock, terms, barred)
+        if stock.merging and not (protected or terms or stock.preprocesses):
+            return trial.ranking()  # Only merges stand between text and tokens, and `Merges` has followed those.
         grafted = stock.graft(trial.learned(list(trial.uses.items())) + trial.loose)
         first = len(stock.tokens)
         fired = {grafted.tokens[id] for ids in grafted.encode(protected) for id in ids if id >= first}

@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent
-_LIBRARIES = ("sentencepiece", "tokenizers", "transformers", "rjieba", "jieba", "numpy", "regex")
+_LIBRARIES = ("sentencepiece", "tokenizers", "transformers", "rjieba", "jieba", "numpy", "regex", "tiktoken")
 _IMPORT = re.compile(r"^\s*from (tokgraft[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 

@@ -27,7 +27,7 @@ RESULTS = Path("results")
 
 Arguments = dict[str, Any]
 
-_SHARD_BYTES = 8e6
+_SHARD_BYTES = 16e6
 _MOST_JOBS = 8
 """Of ingest, and of segment."""
 _POOL = 32_768

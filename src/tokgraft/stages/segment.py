@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,9 @@ from numpy.typing import NDArray
 from tokgraft import families
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Passage, Segmented
-from tokgraft.corpus.words import Codes, Mask, Words, from_codes, matches, places_in_runs, to_codes
+from tokgraft.corpus.words import Codes, Mask, Words, at_most, from_codes, matches, spread, to_codes
 from tokgraft.families import Family
-from tokgraft.families.family import CUT
+from tokgraft.families.streams import MARK, stream
 from tokgraft.progress import Progress
 from tokgraft.ranking import Learned
 from tokgraft.runtime import prepare
@@ -33,6 +34,7 @@ def segment(
     open: bool = False,
     split_digits: bool = True,
     runtime: Runtime | None = None,
+    threads: int = 1,
 ) -> None:
     """`marks` are special tokens that occur in the corpus. With `scripts`, only their characters are learned."""
     tokenizer = families.load(stock)
@@ -40,24 +42,24 @@ def segment(
     texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
     if runtime:
         texts = [[prepare(document, runtime) for document in documents] for documents in texts]
-    encoder = _complete(tokenizer, texts).marking()
-    progress, encoded = Progress(), []
-    for number, documents in enumerate(texts):
-        encoded.append(_encode(encoder, documents))
-        progress(f"{number} of {len(texts)} passages of shard {text.stem} encoded")
-
-    alphabet = _Alphabet(encoder, encoded, open, split_digits)
-    words, done = Words(segmenter), []
-    for passage, ids in zip(passages, encoded, strict=True):
-        symbols, starts = _mark(alphabet.places[ids], alphabet, words, scripts, split_digits)
-        done.append((passage.weight, symbols.tobytes(), starts.tobytes()))
-        progress(f"{len(done)} of {len(texts)} passages of shard {text.stem} cut into words")
+    encoder, words, progress = _complete(tokenizer, texts), Words(segmenter), Progress()
+    with ThreadPoolExecutor(threads) as pool:
+        encoded = list(progress.over(pool.map(stream(encoder), texts), len(texts), f"shard {text.stem} encoded"))
+        alphabet = _Alphabet(encoder, encoded, open, split_digits)
+        marked = pool.map(lambda ids: _mark(alphabet.places[ids], alphabet, words, scripts, split_digits), encoded)
+        done = [
+            (passages[at].weight, symbols.tobytes(), starts.tobytes())
+            for at, (symbols, starts) in enumerate(
+                progress.over(marked, len(texts), f"shard {text.stem} cut into words")
+            )
+        ]
     shards.save(segmented, Segmented(alphabet.pieces, done))
 
 
 def _without(marks: list[str], tokenizer: Family, documents: list[str]) -> list[str]:
     """Put a line end, which no token crosses, in place of each special token."""
-    special = [*marks, CUT, *(token for token in tokenizer.reserved if tokenizer.kind(token) in ("special", "control"))]
+    added = [token for token in tokenizer.added if tokenizer.merging or tokenizer.kind(token) == "special"]
+    special = [*marks, MARK, *added, *tokenizer.unmatched]
     whole = "\n".join(documents)
     present = sorted((token for token in special if token in whole), key=len, reverse=True)
     if not present:
@@ -79,19 +81,14 @@ def _complete(tokenizer: Family, texts: list[list[str]]) -> Family:
     return tokenizer.graft([Learned(piece) for piece in missing]) if missing else tokenizer
 
 
-def _encode(encoder: Family, documents: list[str]) -> NDArray[np.int32]:
-    cut = np.array([len(encoder.tokens) - 1], np.int32)
-    return np.concatenate([part for ids in encoder.encode_fast(documents) for part in (np.asarray(ids, np.int32), cut)])
-
-
 class _Alphabet:
     """The tokens that a shard uses, with what `_mark` needs to know about each. The first is the cut."""
 
     def __init__(self, encoder: Family, encoded: Sequence[NDArray[np.int32]], open: bool, split_digits: bool) -> None:
-        used = np.zeros(len(encoder.tokens), bool)
+        used = np.zeros(len(encoder.tokens) + 1, bool)
         for ids in encoded:
             used[ids] = True
-        used[[encoder.ids[token] for token in (*encoder.reserved, CUT) if token in encoder.ids]] = False
+        used[[-1, *(encoder.ids[token] for token in encoder.reserved if token in encoder.ids)]] = False
         self.places = (np.cumsum(used) * used).astype(np.uint32)
         self.pieces = ["", *(encoder.tokens[id] for id in np.flatnonzero(used).tolist())]
 
@@ -127,6 +124,5 @@ def _mark(
     cut |= ~np.roll(usable, 1)
 
     symbols, starts, cut = symbols[usable], starts[usable], cut[usable]
-    at = np.flatnonzero(cut | (places_in_runs(cut) % _LONGEST_RUN == 0))
-    starts[at] = True
-    return np.insert(symbols, at, 0), np.insert(starts, at, True)
+    cut = at_most(cut, _LONGEST_RUN)
+    return spread(symbols, cut, 0), spread(starts | cut, cut, True)

@@ -3,10 +3,12 @@
 import itertools
 import logging
 from array import array
+from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tokgraft import checks, families
 from tokgraft.checks import Encoded, finding
@@ -24,6 +26,9 @@ from tokgraft.settings import InputFile, Method, Runtime
 from tokgraft.verdict import Finding, Measured, Stream, Verdict
 
 log = logging.getLogger("tokgraft")
+
+_AHEAD = 2
+"""Sizes that are checked ahead of the current one. Each holds a loaded tokenizer."""
 
 
 def verify(
@@ -48,19 +53,20 @@ def verify(
         documents = [prepare(document, runtime) for document in documents]
     texts = [*documents, *PROBES, *(f"a{token}b {token}" for token in specials[:100])]
     base, ground = families.load_base(original), families.load(stock)
-    sweep = _Sweep(base, ground, Encoded(base or ground, texts), read_all(protect), method, specials, required_terms)
+    sweep = _Sweep(
+        base, ground, Encoded(base or ground, texts), read_all(protect), method, frozenset(specials), required_terms
+    )
     log.info("checking %d sizes on %s held-out documents", len(sizes), f"{len(documents):,}")
 
     found, streams, learned = {}, {}, {}
     with ThreadPoolExecutor(min(threads, 4)) as pool:
-        encoding = pool.submit(lambda: base and sweep.reference.ids)
-        results = pool.map(sweep.encode, folders)
-        for size, folder, result in zip(sizes, folders, results, strict=True):
+        ready = pool.submit(lambda: base and (sweep.reference.ids, sweep.reference.sentencepiece_ids))
+        checking = deque(pool.submit(sweep.check, folder, ready) for folder in folders[:_AHEAD])
+        for place, (size, folder) in enumerate(zip(sizes, folders, strict=True)):
             auto = auto_tokenizer(folder)
-            encoding.result()
+            checking.extend(pool.submit(sweep.check, later, ready) for later in folders[place + _AHEAD :][:1])
+            result, learned[size], findings = checking.popleft().result()
             tokenizer = result.tokenizer
-            learned[size] = {t: id for t, id in tokenizer.ids.items() if t not in ground.ids and t not in specials}
-            findings = sweep.check(result, folder, list(learned[size]))
             findings.append(checks.transformers_agrees(result, auto, texts[len(documents) :]))
             findings.append(_nested(learned, size))
             _raise_if_broken(findings, size)
@@ -88,31 +94,30 @@ class _Sweep:
     reference: Encoded
     protected: list[str]
     method: Method
-    specials: Sequence[str]
+    specials: frozenset[str]
     terms: Sequence[str]
 
-    def encode(self, folder: Path) -> Encoded:
-        result = Encoded(families.load(folder), self.reference.texts)
-        _ = result.ids
-        return result
-
-    def check(self, result: Encoded, folder: Path, learned: list[str]) -> list[Finding]:
-        tokenizer, unigram = result.tokenizer, self.method == "unigram"
+    def check(self, folder: Path, base_encoded: Future[Any]) -> tuple[Encoded, dict[str, int], list[Finding]]:
+        """The encoded texts, the learned tokens with their ids, and what the checks of one folder found."""
+        tokenizer, unigram = families.load(folder), self.method == "unigram"
+        result = Encoded(tokenizer, self.reference.texts)
+        learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in self.specials}
         findings = [
             checks.ids_kept(tokenizer, self.base, respelled=unigram),
-            checks.reachable(tokenizer, learned),
-            checks.round_trips(result, self.reference),
-            checks.libraries_agree(result, self.reference if self.base else None),
+            checks.reachable(tokenizer, list(learned)),
             _mapped(tokenizer, self.base, read_json(folder / "mapping.json", Mapping)),
         ]
+        base_encoded.result()
+        findings.append(checks.round_trips(result, self.reference))
+        findings.append(checks.libraries_agree(result, self.reference if self.base else None))
         if self.base:
             findings.append(checks.no_drift(result, self.reference, waived=unigram))
         if self.base and self.protected:
             new, old = Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)
             findings.append(checks.protected(new, old, waived=unigram))
         if self.terms or self.specials:
-            findings.append(_single(tokenizer, self.terms, self.specials))
-        return findings
+            findings.append(_single(tokenizer, self.terms, sorted(self.specials)))
+        return result, learned, findings
 
 
 def _mapped(tokenizer: Family, base: Family | None, mapping: Mapping) -> Finding:

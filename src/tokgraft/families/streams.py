@@ -1,0 +1,94 @@
+"""Encode a corpus for training, by the quickest library that gives the tokenizer's ids.
+
+Only statistics rest on these ids. Every check runs on the real loaders.
+"""
+
+import unicodedata
+from collections.abc import Callable
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from tokgraft.families import spm
+from tokgraft.families.byte_level import PATTERNS, ByteLevelBpe
+from tokgraft.families.family import Family, steps
+from tokgraft.families.marked import Marked, WordLevel
+from tokgraft.families.wordpiece import WordPiece
+
+Stream = Callable[[list[str]], NDArray[np.int32]]
+"""From documents to their ids end to end. The id after the last stands between documents and between pre-tokens."""
+
+MARK = "\U0010fffd"
+"""A private character that documents must not hold."""
+
+
+def stream(tokenizer: Family) -> Stream:
+    if isinstance(tokenizer, ByteLevelBpe) and (pattern := _only_pattern(tokenizer)):
+        return _by_tiktoken(tokenizer, pattern)
+    uncut = isinstance(tokenizer, Marked) and not tokenizer.cuts_at_spaces
+    if tokenizer.proto and (uncut or isinstance(tokenizer, WordLevel)):
+        return _by_sentencepiece(tokenizer)
+    return _by_tokenizers(tokenizer)
+
+
+def _by_tokenizers(tokenizer: Family) -> Stream:
+    """A last pre-tokenizer step puts a mark before every pre-token. WordPiece's pieces show that by themselves."""
+    marking = tokenizer.extended([(MARK, 0.0, spm.NORMAL)])
+    if tokenizer.spec["pre_tokenizer"] and not isinstance(tokenizer, WordPiece):
+        mark = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always", "split": False}
+        sequence = [*steps(tokenizer.spec["pre_tokenizer"]), mark]
+        marking = marking.edited(pre_tokenizer={"type": "Sequence", "pretokenizers": sequence})
+    cut, _ = [len(tokenizer.tokens)], marking.backend
+    return lambda documents: np.array([id for ids in marking.encode(documents) for id in ids + cut], np.int32)
+
+
+def _by_sentencepiece(tokenizer: Family) -> Stream:
+    model = spm.extended(tokenizer.proto, [])
+    if model.trainer_spec.model_type == spm.WORD:
+        model.trainer_spec.model_type = spm.CHAR  # Training needs the text spelled out.
+    processor, cut = spm.processor(model), np.array([len(tokenizer.tokens)], np.int32)
+
+    def encode(documents: list[str]) -> NDArray[np.int32]:
+        encoded = processor.encode(documents, return_type="numpy", num_threads=1)
+        return np.concatenate([part for ids in encoded for part in (ids, cut)])
+
+    return encode
+
+
+def _only_pattern(tokenizer: ByteLevelBpe) -> "regex.Pattern[str] | None":
+    """The pre-tokenizer's pattern, if that is all it does. Digits are set apart later in any case."""
+    *before, last = (step for step in steps(tokenizer.spec["pre_tokenizer"]) if step["type"] != "Digits")
+    normalizers = [step["type"] for step in steps(tokenizer.spec["normalizer"])]
+    patterns = [
+        step.get("pattern", {}).get("Regex", "") if step.get("behavior") == "Isolated" else "" for step in before
+    ]
+    patterns += [PATTERNS["gpt2"]] if last.get("use_regex") else []
+    if last["type"] != "ByteLevel" or last["add_prefix_space"] or normalizers not in ([], ["NFC"]):
+        return None
+    if len(patterns) != 1 or not any(known in patterns[0] for known in PATTERNS.values()):
+        return None
+    return regex.compile(patterns[0])
+
+
+def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Stream:
+    """A token's rank is the place of its first merge. NUL, and any byte that has no token, becomes the cut."""
+    import tiktoken
+
+    cut = len(tokenizer.tokens)
+    ids = {
+        bytes([byte]): tokenizer.ids.get(tokenizer.piece(bytes([byte])), cut) if byte else cut for byte in range(256)
+    }
+    for piece in dict.fromkeys(map("".join, tokenizer.spec["model"]["merges"])):
+        ids[tokenizer.spell(piece)] = tokenizer.ids[piece]
+    ranks = {text: rank for rank, text in enumerate(ids)}
+    encoding = tiktoken.Encoding("", pat_str=r"[^\x00]{1,256}|\x00", mergeable_ranks=ranks, special_tokens={})
+    by_rank = np.fromiter(ids.values(), np.int32)
+
+    def encode(documents: list[str]) -> NDArray[np.int32]:
+        if tokenizer.spec["normalizer"]:
+            documents = [unicodedata.normalize("NFC", document) for document in documents]
+        text = "".join(["\0".join(pattern.findall(document)) + "\0" for document in documents])
+        return by_rank[encoding.encode_to_numpy(text, disallowed_special=())]
+
+    return encode
