@@ -85,7 +85,7 @@ def continued_bpe(train, base, sizes, out):
 
 
 def counted(path, texts):
-    """Tokens added, tokens on the texts, and the share that straddle a word boundary."""
+    """The vocabulary size, tokens on the texts, and the share that straddle a word boundary."""
     from tokgraft import families
     from tokgraft.families import formats
     from tokgraft.report.usage import straddle_share
@@ -110,34 +110,32 @@ def main():
     options = parser.parse_args()
     train, base, texts = options.train.resolve(), hub.locate(options.base).resolve(), lines_of(options.test)
 
-    print(
-        "| Contender | Wall s | Learning s | Peak MiB | Size | Vocabulary | Tokens | Straddling |\n" + "|---" * 8 + "|"
-    )
+    def show(name, cost, learning, results):
+        for size, path in zip(options.sizes, results, strict=True):
+            cells = (name, f"{cost.seconds:.1f}", f"{learning:.1f}", cost.mebibytes, size, counted(path, texts))
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+    print("| Contender | Wall s | Learning s | Peak MiB | Size | Vocabulary | Tokens | Straddling |")
+    print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch:
-        out, rival = Path(scratch), plain_script if base.suffix == ".model" else continued_bpe
+        out, ratios = Path(scratch), []
+        rival, suffix = (plain_script, ".model") if base.suffix == ".model" else (continued_bpe, "")
         if not options.no_rival:
             arguments = json.dumps([rival.__name__, str(train), str(base), options.sizes, scratch])
             theirs = measure([sys.executable, Path(__file__).resolve(), "--rival", arguments], out)
-            for size in options.sizes:
-                result = counted(out / (f"{size}.model" if rival is plain_script else str(size)), texts)
-                print(
-                    f"| {rival.__name__} | {theirs.seconds:.1f} | {theirs.seconds:.1f} | {theirs.mebibytes} | {size} | {result} |"
-                )
+            show(rival.__name__, theirs, theirs.seconds, [out / f"{size}{suffix}" for size in options.sizes])
         for boundaries in options.boundaries:
             config = {"corpus": str(train), "base": str(base), "new_tokens": options.sizes, "boundaries": boundaries}
             config |= {} if options.split else {"heldout": str(options.test.resolve())}
-            ours = tokgraft_build(out, boundaries, options.cores, **config)
-            learning = logged_seconds(out / "results" / boundaries, "ingest-0", "train")
-            for size in options.sizes:
-                result = counted(out / "results" / boundaries / str(size), texts)
-                print(
-                    f"| tokgraft, {boundaries} | {ours.seconds:.1f} | {learning:.1f} | {ours.mebibytes} | {size} | {result} |"
-                )
+            ours, results = tokgraft_build(out, boundaries, options.cores, **config), out / "results" / boundaries
+            learning = logged_seconds(results, "ingest-0", "train")
+            show(f"tokgraft, {boundaries}", ours, learning, [results / str(size) for size in options.sizes])
             if not options.no_rival:
-                print(
-                    f"\ntokgraft ÷ rival: wall {ours.seconds / theirs.seconds:.2f}, learning "
-                    f"{learning / theirs.seconds:.2f}, memory {ours.mebibytes / theirs.mebibytes:.2f}\n"
+                ratios.append(
+                    f"{boundaries} over the rival: wall {ours.seconds / theirs.seconds:.2f}, "
+                    f"learning {learning / theirs.seconds:.2f}, memory {ours.mebibytes / theirs.mebibytes:.2f}"
                 )
+        print("", *ratios, sep="\n")
 
 
 if __name__ == "__main__":

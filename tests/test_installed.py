@@ -76,7 +76,8 @@ import json, sys, transformers
 assert transformers.__version__.startswith("4.57")
 tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
 texts = json.load(sys.stdin)
-print(json.dumps([len(tokenizer), sorted(tokenizer.all_special_ids), dict(tokenizer(texts)), dict(tokenizer(texts, texts))]))
+encoded = [dict(tokenizer(texts)), dict(tokenizer(texts, texts))]
+print(json.dumps([len(tokenizer), sorted(tokenizer.all_special_ids), *encoded]))
 """
 
 

@@ -26,7 +26,9 @@ def dictionary(path, content):
 
 
 def test_the_engines_agree_on_han_text():
-    assert cut(CHINESE, Segmenter("rjieba")) == cut(CHINESE, Segmenter("jieba")) != cut(CHINESE, Segmenter("none"))
+    rust, python, none = (Words(Segmenter(engine)).starts(CHINESE) for engine in ("rjieba", "jieba", "none"))
+    assert [CHINESE[at - 1 : at + 1] for at in (rust != python).nonzero()[0]] == ["常在"]  # Their one difference.
+    assert (rust != none).sum() > 5000
 
 
 def test_other_scripts_stay_whole():

@@ -76,9 +76,8 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Stre
     import tiktoken
 
     cut = len(tokenizer.tokens)
-    ids = {
-        bytes([byte]): tokenizer.ids.get(tokenizer.piece(bytes([byte])), cut) if byte else cut for byte in range(256)
-    }
+    singles = [bytes([byte]) for byte in range(1, 256)]
+    ids = {b"\0": cut} | {byte: tokenizer.ids.get(tokenizer.piece(byte), cut) for byte in singles}
     for piece in dict.fromkeys(map("".join, tokenizer.spec["model"]["merges"])):
         ids[tokenizer.spell(piece)] = tokenizer.ids[piece]
     ranks = {text: rank for rank, text in enumerate(ids)}

@@ -1,5 +1,6 @@
 """Candidates that continue the stock's own encoding: first within words, then over runs of whole words."""
 
+import functools
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, zip_longest
@@ -17,7 +18,7 @@ from tokgraft.settings import Boundaries
 
 log = logging.getLogger("tokgraft")
 
-_REPEATS = 0.75
+_REPEATS = 0.5
 """What a word counts for when it repeats within a page: one that is spread over many will recur in new text."""
 _FOLDS = 2
 """The trainer has one thread, so phrases are learned from this many parts of the text at once."""
@@ -90,7 +91,7 @@ def _pool(corpus: Corpus, stock: Family, names: list[str], counts: NDArray[np.fl
     for code, count in zip(names, counts.tolist(), strict=True):
         if len(code) > 1 or codes.piece(code) in missing:
             uses[code] = uses.get(code, 0) + count
-    return Pool(uses, missing, codes.piece, codes.code)
+    return Pool(uses, missing, functools.cache(codes.piece), codes.code)
 
 
 class _Codes:

@@ -17,10 +17,11 @@ _UNKNOWN = 4.0
 """What it is worth, in tokens, that a character is not lost as unknown."""
 
 
-def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: Sequence[str]) -> Ranking:
-    """Try all candidates on the real tokenizer, and bar those that it can't reach or uses on protected text.
+def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: Sequence[str], most: int) -> Ranking:
+    """Try the candidates on the real tokenizer, and bar those that it can't reach or uses on protected text.
 
-    What holds with all candidates holds with fewer, so no size needs a trial of its own.
+    What holds with `most` of them holds with fewer, so no size needs a trial of its own. With protected text all
+    are tried, since each that is barred makes room for another.
     """
     if isinstance(stock, WordLevel):
         words = [Learned(word, uses, score=(pool.scores or {})[word]) for word, uses in pool.uses.items()]
@@ -32,9 +33,11 @@ def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: 
     barred = set(stock.taken) - terms.keys()
     while True:
         trial = _Trial(pool, stock, terms, barred)
-        if stock.merging and not (protected or terms or stock.preprocesses):
-            return trial.ranking()  # Only merges stand between text and tokens, and `Merges` has followed those.
-        grafted = stock.graft(trial.learned(list(trial.uses.items())) + trial.loose)
+        ranking = None if protected else trial.ranking()
+        if ranking and stock.merging and not (terms or stock.preprocesses):
+            return ranking  # Only merges stand between text and tokens, and `Merges` has followed those.
+        tried = ranking.tokens[: max(most, ranking.required)] if ranking else trial.candidates()
+        grafted = stock.graft(tried)
         first = len(stock.tokens)
         fired = {grafted.tokens[id] for ids in grafted.encode(protected) for id in ids if id >= first}
         lost = set(unreachable(grafted, grafted.tokens[first:]))
@@ -42,7 +45,7 @@ def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: 
             reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
             raise TokgraftError(f"The required term {terms[piece]!r} {reason}. Remove it from one or the other.")
         if not fired | lost:
-            return trial.ranking()
+            return ranking or trial.ranking()
         barred |= fired | lost
 
 
@@ -129,6 +132,9 @@ class _Trial:
         return [
             Learned(self.pool.piece(code), round(uses, 2), self.order[code], scores.get(code)) for code, uses in codes
         ]
+
+    def candidates(self) -> list[Learned]:
+        return self.loose + self.learned(list(self.uses.items()))
 
     def ranking(self) -> Ranking:
         savings = {code: self._saving(self.pool.piece(code)) for code in self.uses if len(code) == 1}

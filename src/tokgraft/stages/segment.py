@@ -47,13 +47,9 @@ def segment(
         encoded = list(progress.over(pool.map(stream(encoder), texts), len(texts), f"shard {text.stem} encoded"))
         alphabet = _Alphabet(encoder, encoded, open, split_digits)
         marked = pool.map(lambda ids: _mark(alphabet.places[ids], alphabet, words, scripts, split_digits), encoded)
-        done = [
-            (passages[at].weight, symbols.tobytes(), starts.tobytes())
-            for at, (symbols, starts) in enumerate(
-                progress.over(marked, len(texts), f"shard {text.stem} cut into words")
-            )
-        ]
-    shards.save(segmented, Segmented(alphabet.pieces, done))
+        done = zip(passages, progress.over(marked, len(texts), f"shard {text.stem} cut into words"), strict=True)
+        packed = [(passage.weight, symbols.tobytes(), starts.tobytes()) for passage, (symbols, starts) in done]
+    shards.save(segmented, Segmented(alphabet.pieces, packed))
 
 
 def _without(marks: list[str], tokenizer: Family, documents: list[str]) -> list[str]:

@@ -53,14 +53,13 @@ def verify(
         documents = [prepare(document, runtime) for document in documents]
     texts = [*documents, *PROBES, *(f"a{token}b {token}" for token in specials[:100])]
     base, ground = families.load_base(original), families.load(stock)
-    sweep = _Sweep(
-        base, ground, Encoded(base or ground, texts), read_all(protect), method, frozenset(specials), required_terms
-    )
+    reference = Encoded(base or ground, texts)
+    sweep = _Sweep(base, ground, reference, read_all(protect), method, frozenset(specials), required_terms)
     log.info("checking %d sizes on %s held-out documents", len(sizes), f"{len(documents):,}")
 
     found, streams, learned = {}, {}, {}
     with ThreadPoolExecutor(min(threads, 4)) as pool:
-        ready = pool.submit(lambda: base and (sweep.reference.ids, sweep.reference.sentencepiece_ids))
+        ready = pool.submit(lambda: base and (reference.ids, reference.sentencepiece_ids))
         checking = deque(pool.submit(sweep.check, folder, ready) for folder in folders[:_AHEAD])
         for place, (size, folder) in enumerate(zip(sizes, folders, strict=True)):
             auto = auto_tokenizer(folder)
@@ -81,7 +80,7 @@ def verify(
                 notes=_notes(tokenizer, specials),
             )
             streams[size] = _stream(result.ids[: len(documents)])
-    shards.save(measured, Measured(_stream(sweep.reference.ids[: len(documents)]) if base else None, streams))
+    shards.save(measured, Measured(_stream(reference.ids[: len(documents)]) if base else None, streams))
     write(verdicts, to_json(found))
 
 
