@@ -106,7 +106,7 @@ def test_open_crosses_spaces_on_any_base(tmp_path, name):
 
 def test_task_adaptive_on_wordpiece(tmp_path):
     name = "google-bert/bert-base-uncased"
-    folder = build(tmp_path, base=name, method="unigram", new_tokens=500)[500]
+    folder = build(tmp_path, base=name, method="unigram", new_tokens=500, unigram={"rescore": "han"})[500]
     base, result, processor = auto(name), auto(folder), spm(folder)
     assert processor.encode("Unaffordable   CAFÉ\tplaying") == ids(result, "unaffordable cafe playing")
     assert processor.piece_to_id("▁play") == base.convert_tokens_to_ids("play")

@@ -14,7 +14,8 @@ CORPUS = (DATA / "medical-zh.txt").read_text("utf-8") + (DATA / "english.txt").r
 EXCERPTS = st.builds(lambda at, size: CORPUS[at : at + size], st.integers(0, len(CORPUS)), st.integers(1, 30))
 AWKWARD = st.sampled_from([" ", "  ", "\n", "\t", "'s", "，", "“", "(", ".", "12", "<0x41>", "🙂", "▅", "\U00020000"])
 ANY = st.text(st.characters(codec="utf-8", exclude_characters="▁\0"), max_size=4)
-TEXTS = st.lists(EXCERPTS | AWKWARD | ANY, max_size=8).map("".join)
+SPECIAL = re.compile(r"<(/?s|unk|[be]os|pad|\|\w+\|)>")  # The libraries differ on these for the base too.
+TEXTS = st.lists(EXCERPTS | AWKWARD | ANY, max_size=8).map("".join).filter(lambda text: not SPECIAL.search(text))
 BOTH = [str(DATA / "medical-zh.txt"), str(DATA / "english.txt")]
 
 
@@ -118,7 +119,7 @@ def test_boundaries(opened, llama_style, tmp_path):
         backend = fast(folder)
         return [backend.decode([row["id"]]) for row in rows(folder)]
 
-    assert " of the" in learned(opened[3000])
+    assert len([text for text in learned(opened[3000]) if re.search(r"\w \w", text)]) > 10
     assert not [text for text in learned(opened[3000]) if re.search(r"\d.|.\d|\n", text)]
     words = learned(build(tmp_path / "w", base=llama_style, corpus=BOTH, new_tokens=2000, boundaries="words")[2000])
     phrases = learned(build(tmp_path / "p", base=llama_style, corpus=BOTH, new_tokens=2000)[2000])

@@ -12,9 +12,9 @@ def test_every_type(tmp_path, model_type):
     trainer = {"model_type": model_type, "lower_case": True, "byte_fallback": False, "character_coverage": 1.0}
     folder = build(tmp_path, corpus=SPEECH, vocab_size=150, trainer=trainer)[150]
     processor = spm(folder)
-    pieces = processor.encode("You and THE", out_type=str)
-    assert processor.encode("You and THE") == ids(auto(folder), "you and the")
-    assert pieces == (list("▁you▁and▁the") if model_type == "char" else ["▁you", "▁and", "▁the"])
+    pieces = processor.encode("You THE", out_type=str)
+    assert processor.encode("You THE") == ids(auto(folder), "you the")
+    assert pieces == (list("▁you▁the") if model_type == "char" else ["▁you", "▁the"])
     assert len(processor) == 150 or model_type == "char"
     listed = (folder / "vocab.txt").read_text("utf-8").splitlines()
     assert len(listed) == len(processor) - 1

@@ -125,14 +125,14 @@ def test_a_second_run_is_refused(tmp_path, llama_style):
 
 
 def test_a_rebuild_destroys_nothing(tmp_path, llama_style):
-    done = build(tmp_path, base=llama_style, new_tokens=100)
-    first, version = contents(done[100]), manifest(done[100])["version"]
-    saved(done[100] / "model" / "weights", "trained for a week")
-    build(tmp_path, base=llama_style, new_tokens=[100, 200])
-    assert (done[100] / "model/weights").exists()
+    done = build(tmp_path, base=llama_style, new_tokens=900)
+    first, version = contents(done[900]), manifest(done[900])["version"]
+    saved(done[900] / "model" / "weights", "trained for a week")
+    build(tmp_path, base=llama_style, new_tokens=[900, 1000])
+    assert (done[900] / "model/weights").exists()
 
-    build(tmp_path, base=llama_style, new_tokens=100, boundaries="words")
-    assert contents(done[100]) != first and not (done[100] / "model").exists()
+    build(tmp_path, base=llama_style, new_tokens=900, boundaries="words")
+    assert contents(done[900]) != first and not (done[900] / "model").exists()
     assert contents(done.results / "versions" / version).items() >= first.items()
     assert len(list(done.results.glob("versions/*/model/weights"))) == 1
     listed = tokgraft("versions", cwd=tmp_path).stdout.splitlines()[1:]

@@ -15,7 +15,7 @@ MAX_DOCUMENT = 32_000_000
 """Characters in one line or document."""
 
 _CHUNK = 1 << 20
-_LFS_POINTER = "version https://git-lfs.github.com/spec/"
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
@@ -23,8 +23,6 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     number, rest = 1, ""
     try:
         for chunk in _decode(path, encoding):
-            if number == 1 and chunk.startswith(_LFS_POINTER):
-                raise TokgraftError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
             if (null := chunk.find("\0")) >= 0:
                 line = number + chunk.count("\n", 0, null)
                 raise TokgraftError(
@@ -72,13 +70,16 @@ def _decode(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _read_chunks(path: Path) -> Iterator[bytes]:
-    try:
-        with path.open("rb") as raw, xopen(raw, "rb", threads=0) as file:
-            while data := file.read(_CHUNK):
-                yield data
-    except FileNotFoundError:
-        raise TokgraftError(f"{path} does not exist. Check the path.") from None
-    except Exception as error:  # Each decompressor has its own error type.
-        raise TokgraftError(
-            f"{path} can't be read to its end ({error}). If it is truncated or damaged, fetch it again."
-        ) from None
+    if not path.exists():
+        raise TokgraftError(f"{path} does not exist. Check the path.")
+    with path.open("rb") as raw:
+        if raw.peek().startswith(_LFS_POINTER):
+            raise TokgraftError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+        try:
+            with xopen(raw, "rb", threads=0) as file:
+                while data := file.read(_CHUNK):
+                    yield data
+        except Exception as error:  # Each decompressor has its own error type.
+            raise TokgraftError(
+                f"{path} can't be read to its end ({error}). If it is truncated or damaged, fetch it again."
+            ) from None

@@ -51,6 +51,10 @@ class Family(ABC):
         """Loosen the pre-tokenizer, without changing any ids, so that new tokens can cross spaces."""
         return self
 
+    def for_phrases(self) -> Self:
+        """Make sure that tokens with a space inside will decode."""
+        return self
+
     def missing(self, characters: Iterable[str]) -> list[str]:
         """The pieces that would spare these normalised characters from becoming bytes or unknown."""
         return []

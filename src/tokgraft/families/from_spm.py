@@ -7,7 +7,7 @@ from tokgraft.errors import TokgraftError
 from tokgraft.families import recognise, spm
 from tokgraft.families.byte_level import split_by
 from tokgraft.families.family import Family, Json, all_merges
-from tokgraft.families.marked import replace
+from tokgraft.families.marked import replace, spacing_decoder
 from tokgraft.families.specials import matching
 from tokgraft.families.unigram import NEVER
 
@@ -30,7 +30,7 @@ def from_spm(proto: spm.Model) -> Family:
     spec = blank_spec(
         normalizer=_normalizer(proto.normalizer_spec),
         pre_tokenizer=_pre_tokenizer(proto.trainer_spec),
-        decoder=_decoder(proto),
+        decoder=spacing_decoder(proto.normalizer_spec.add_dummy_prefix, proto.trainer_spec.byte_fallback),
         model=_model(proto.trainer_spec, pieces),
     )
     special = {name: True for name, _, kind in pieces if kind in (spm.CONTROL, spm.UNKNOWN)}
@@ -61,16 +61,6 @@ def _pre_tokenizer(spec: Any) -> Json | None:
         # Otherwise tokenizers reads a literal `<0x41>` in the text as the byte piece.
         return split_by(r"(?<=<)0(?=x[0-9A-F]{2}>)")
     return None
-
-
-def _decoder(proto: spm.Model) -> Json:
-    decoders: list[Json] = [{"type": "Replace", "pattern": {"String": spm.SPACE}, "content": " "}]
-    if proto.trainer_spec.byte_fallback:
-        decoders.append({"type": "ByteFallback"})
-    decoders.append({"type": "Fuse"})
-    if proto.normalizer_spec.add_dummy_prefix:
-        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return {"type": "Sequence", "decoders": decoders}
 
 
 def _model(spec: Any, pieces: list[spm.Piece]) -> Json:

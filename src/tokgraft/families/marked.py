@@ -40,6 +40,13 @@ class Marked(Family):
     def cuts_at_spaces(self) -> bool:
         return len(self.pre_tokens("a b")) > 1
 
+    def for_phrases(self) -> Self:
+        """The `Metaspace` decoder drops every space of a text's first token, not only the leading one."""
+        decoder = self.spec["decoder"] or {}
+        if self.cuts_at_spaces or decoder.get("type") != "Metaspace":
+            return self
+        return self.edited(decoder=spacing_decoder(strip=decoder["prepend_scheme"] != "never", byte_fallback=False))
+
     def opened(self) -> Self:
         if not self.cuts_at_spaces:
             return self
@@ -103,3 +110,11 @@ class WordLevel(Marked):
 
 def replace(pattern: str, content: str) -> dict[str, object]:
     return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
+def spacing_decoder(strip: bool, byte_fallback: bool) -> dict[str, object]:
+    decoders: list[object] = [{"type": "Replace", "pattern": {"String": SPACE}, "content": " "}]
+    decoders += [{"type": "ByteFallback"}] if byte_fallback else []
+    decoders += [{"type": "Fuse"}]
+    decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] if strip else []
+    return {"type": "Sequence", "decoders": decoders}

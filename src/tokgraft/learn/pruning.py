@@ -16,7 +16,7 @@ def prune(
     longer candidate holds it. A candidate's uses pass to its parts when it goes, so every prefix of the result
     is a working vocabulary, ranked as it would be by itself.
     """
-    uses = dict(uses)
+    uses, shared = dict(uses), splitter.shared(uses)
     holders = Counter(symbol for code in uses if len(code) > 1 for symbol in code if symbol in savings)
     waiting: dict[str, list[str]] = defaultdict(list)
     queue = [(0.0 if len(code) == 1 else count, code) for code, count in uses.items() if code not in pinned]
@@ -26,7 +26,7 @@ def prune(
     while queue:
         estimate, code = heapq.heappop(queue)
         parts = splitter.parts(code) if len(code) > 1 else []
-        loss = uses[code] * (len(parts) - 1 if parts else savings[code])
+        loss = max(uses[code], shared.get(code, 0)) * (len(parts) - 1 if parts else savings[code])
         if loss > estimate:
             heapq.heappush(queue, (loss, code))
             continue
@@ -34,7 +34,7 @@ def prune(
             waiting[user].append(code)
             continue
         count = uses.pop(code)
-        if count or removed:
+        if loss or removed:
             removed.append((code, count))
         for part in parts:
             if part in uses:

@@ -40,4 +40,4 @@ def prepare(
         raise TokgraftError(f"{path} is a word model or encodes with dropout, and can't be extended. Use another base.")
     if method == "unigram":
         return read, to_unigram(read, base_score)
-    return read, read.opened() if open else read
+    return read, (read.opened() if open else read).for_phrases()
