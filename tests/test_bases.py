@@ -110,7 +110,7 @@ def test_task_adaptive_on_wordpiece(tmp_path):
     base, result, processor = auto(name), auto(folder), spm(folder)
     assert processor.encode("Unaffordable   CAFÉ\tplaying") == ids(result, "unaffordable cafe playing")
     assert processor.piece_to_id("▁play") == base.convert_tokens_to_ids("play")
-    assert base.convert_tokens_to_ids("##able") in processor.encode("zorkable")
+    assert base.convert_tokens_to_ids("##ble") in processor.encode("zorkable")
     assert processor.is_unused(base.convert_tokens_to_ids("[unused5]"))
     assert processor.get_score(processor.piece_to_id("▁play")) == -50 * 6 / 5
     assert [result("a").input_ids[at] for at in (0, -1)] == [base.cls_token_id, base.sep_token_id]

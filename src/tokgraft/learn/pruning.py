@@ -16,7 +16,7 @@ def prune(
     longer candidate holds it. A candidate's uses pass to its parts when it goes, so every prefix of the result
     is a working vocabulary, ranked as it would be by itself.
     """
-    uses, shared = dict(uses), splitter.shared(uses)
+    uses, shared = dict(uses), _shared(uses, splitter)
     holders = Counter(symbol for code in uses if len(code) > 1 for symbol in code if symbol in savings)
     waiting: dict[str, list[str]] = defaultdict(list)
     queue = [(0.0 if len(code) == 1 else count, code) for code, count in uses.items() if code not in pinned]
@@ -49,3 +49,18 @@ def prune(
             heapq.heappush(queue, (0.0, each))
     required = sorted(uses.items(), key=lambda entry: (len(entry[0]), -entry[1], entry[0]))
     return required + removed[::-1], len(required)
+
+
+def _shared(uses: dict[str, float], splitter: Splitter) -> dict[str, float]:
+    """The uses that each candidate stands to gain as longer ones go, which it must not be removed before.
+
+    The part of one longer candidate is spare. A part of many may get the uses of all but the greatest; half of
+    those count, since whether it does depends on the size.
+    """
+    total, greatest = dict(uses), dict.fromkeys(uses, 0.0)
+    for code in sorted(uses, key=len, reverse=True):
+        for part in splitter.parts(code) if len(code) > 1 else ():
+            if part in total:
+                total[part] += total[code]
+                greatest[part] = max(greatest[part], total[code])
+    return {code: (total[code] - greatest[code]) / 2 for code in uses}

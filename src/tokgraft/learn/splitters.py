@@ -16,9 +16,6 @@ class Splitter(Protocol):
     def remove(self, code: str) -> str | None:
         """Remove a candidate or, if another can't do without it, return that one."""
 
-    def shared(self, uses: dict[str, float]) -> dict[str, float]:
-        """Uses that a candidate will gain as longer ones go, where nothing else keeps it until then."""
-
 
 class Merges:
     """BPE as SentencePiece runs it: any neighbours merge if they spell a token, the earliest token first.
@@ -40,9 +37,6 @@ class Merges:
 
     def parts(self, code: str) -> list[str]:
         return self._ways[code][0] if code in self._ways else self.encode(code)
-
-    def shared(self, uses: dict[str, float]) -> dict[str, float]:
-        return {}
 
     def encode(self, code: str) -> list[str]:
         return [code] if code in self.order else self._merge(code)[0]
@@ -116,19 +110,6 @@ class Lattice:
             parts.append(code[best[size][1] : size])
             size = best[size][1]
         return parts[::-1]
-
-    def shared(self, uses: dict[str, float]) -> dict[str, float]:
-        """A part of one longer candidate is spare. A part of many may get the uses of all but the greatest.
-
-        Half of those count, since whether it does depends on the size.
-        """
-        total, greatest = dict(uses), dict.fromkeys(uses, 0.0)
-        for code in sorted(uses, key=len, reverse=True):
-            for part in self.parts(code) if len(code) > 1 else ():
-                if part in total:
-                    total[part] += total[code]
-                    greatest[part] = max(greatest[part], total[code])
-        return {code: (total[code] - greatest[code]) / 2 for code in uses}
 
     def add(self, code: str, score: float) -> None:
         self._scores[code] = score
