@@ -8,6 +8,7 @@ from helpers import auto, fast, ids, manifest, rows, saved, spm
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from tokgraft import hub
+from tokgraft.families import formats
 
 BERT = "google-bert/bert-base-chinese"
 CHAT = [{"role": "user", "content": "Hello there"}, {"role": "assistant", "content": "Hi"}]
@@ -164,3 +165,9 @@ def test_native_candidates_from_the_users_model(tmp_path, scratch_unigram):
     result = auto(build(tmp_path, base=SMOLLM2, new_tokens=1000, candidates=given)[1000])
     assert spm(given).piece_to_id("冠状动脉") != spm(given).unk_id()
     assert len(ids(result, "冠状动脉")) == 1
+
+
+def test_only_true_ties_count_as_ties():
+    t5 = formats.read(hub.locate("google-t5/t5-small"))
+    one, other, worse = ([t5.ids[piece] for piece in path.split()] for path in ("BB B", "B BB", "B B B"))
+    assert t5.ties(one, other) and not t5.ties(one, worse) and not t5.on_grid

@@ -31,7 +31,7 @@ def table(documents, header="text", **dialect):
 
 
 def json_lines(documents, key="text"):
-    return "".join(json.dumps({"id": 1, key: document}) + "\r\n\r\n" for document in documents)
+    return "".join(json.dumps({"id": float("nan"), key: document}) + "\r\n\r\n" for document in documents)
 
 
 def read(tmp_path, name, data, **options):
@@ -73,6 +73,7 @@ def test_as_users_save_it(tmp_path, name, data, options):
         ("a.jsonl", '{"text": "a"}\n{"text": "b\n', "line 2: not a JSON object"),
         ("a.jsonl", '{"text": "a"}\n{"body": "b"}\n', "line 2: no columns named 'text' among 'body'"),
         ("a.jsonl", '{"text": ["a"]}\n', "line 1: the text is of type list"),
+        ("a.jsonl", '{"text": "\\ud83d"}\n', "half of a surrogate pair"),
         ("a.csv", table(["a"], delimiter=";"), "`delimiter`"),
         ("a.csv", "My export\n" + table(LINES), "title above the header"),
         ("a.csv", "id,text\n1,a, b\n", "line 2: 3 fields"),

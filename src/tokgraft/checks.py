@@ -6,6 +6,7 @@ from typing import Any
 
 from tokgraft.families import Family
 from tokgraft.families.spm import SPACE
+from tokgraft.families.unigram import Unigram
 from tokgraft.reach import unreachable
 from tokgraft.verdict import Finding
 
@@ -134,7 +135,7 @@ def round_trips(result: Encoded, reference: Encoded) -> Finding:
 
 def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
     """Promise 5, between SentencePiece and tokenizers."""
-    tokenizer, failures = result.tokenizer, []
+    tokenizer, failures, ties = result.tokenizer, [], 0
     marks = _splitting(tokenizer) + matched_controls(tokenizer, tokenizer.unmatched)
     for at, ids in enumerate(result.sentencepiece_ids or ()):
         text = result.texts[at]
@@ -144,10 +145,15 @@ def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
             continue
         if text in tokenizer.added or any(mark in text for mark in marks) or _normalised_apart(tokenizer, text):
             continue
+        # A pretrained model's scores are off the grid on which both libraries add exactly, and can't be moved.
+        if isinstance(tokenizer, Unigram) and not tokenizer.on_grid and tokenizer.ties(ids, result.ids[at]):
+            ties += 1
+            continue
         failures.append(
             f"{text[:120]!r}: SentencePiece and tokenizers {_difference(tokenizer, ids, tokenizer, result.ids[at])}"
         )
     checked = f"{len(result.texts):,} texts" if tokenizer.proto else "nothing: there is no SentencePiece model"
+    checked += f", {ties:,} of which have a tie that rounding breaks differently" if ties else ""
     return finding(5, "SentencePiece and tokenizers give the same ids", checked, failures)
 
 

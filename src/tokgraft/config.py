@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_type_hints
 
+import regex
 import webencodings
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -70,14 +71,12 @@ def _sampling(sampling: Sampling) -> Sampling:
 
 def _name(name: str) -> str:
     _require(
-        re.fullmatch(r"\w([\w .+-]{0,98}\w)?", name), "must be a plain folder name: letters, digits, spaces, . _ + -"
+        regex.fullmatch(r"\w([\w .+-]{0,98}\w)?", name), "must be a plain folder name: letters, digits, spaces, . _ + -"
     )
     return name
 
 
 def _script(name: str) -> str:
-    import regex
-
     try:
         regex.compile(rf"\p{{Script={regex.escape(name)}}}")
     except regex.error:

@@ -1,10 +1,9 @@
 """Each file format as a stream of documents."""
 
 import csv
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-
-import msgspec
 
 from tokgraft.errors import TokgraftError
 from tokgraft.settings import Format, InputFile, Source
@@ -49,15 +48,16 @@ def _format_of(path: Path) -> Format:
 
 
 def _json_lines(path: Path, lines: Iterator[str], column: str) -> Iterator[str]:
-    decode = msgspec.json.Decoder(dict[str, object]).decode
     for number, line in enumerate(lines, 1):
         if not line.strip():
             yield ""
             continue
         place = f"{path}, line {number}"
         try:
-            row = decode(line)
-        except msgspec.DecodeError as error:
+            row = json.loads(line)
+            if not isinstance(row, dict):
+                raise ValueError(f"it is of type {type(row).__name__}")
+        except (ValueError, RecursionError) as error:
             raise TokgraftError(
                 f"{place}: not a JSON object ({error}). Mend it: JSON Lines has one whole object on each line."
             ) from None
@@ -128,4 +128,8 @@ def _document(value: object, place: str) -> str:
         raise TokgraftError(f"{place}: the text is of type {type(value).__name__}. Set `column` to one of strings.")
     if len(value) > MAX_DOCUMENT:
         raise too_long(place)
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise TokgraftError(f"{place}: the text holds half of a surrogate pair. Mend it.") from None
     return value.replace("\r\n", "\n").replace("\r", "\n")

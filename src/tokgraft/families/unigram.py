@@ -29,6 +29,10 @@ class Unigram(Marked):
         """The scores of the ordinary pieces."""
         return {piece: score for piece, score in self.spec["model"]["vocab"] if piece not in self.reserved}
 
+    @cached_property
+    def on_grid(self) -> bool:
+        return all(score == exact(score) for score in self.scores.values())
+
     def graft(self, learned: Sequence[Learned]) -> Self:
         floor = min(self.scores.values(), default=0.0)
         return self.extended([(token.piece, exact(self._score(token, floor)), spm.NORMAL) for token in learned])
@@ -41,8 +45,15 @@ class Unigram(Marked):
         )
         return type(self)(self.spec | {"model": self.spec["model"] | {"vocab": vocab}}, self.config, proto)
 
+    def ties(self, one: list[int], other: list[int]) -> bool:
+        """Whether two encodings of a text score the same, as far as SentencePiece's 32-bit sums can tell."""
+        vocab = self.spec["model"]["vocab"]
+        first, second = (math.fsum(vocab[id][1] for id in ids) for ids in (one, other))
+        texts = ["".join(vocab[id][0] for id in ids) for ids in (one, other)]
+        return texts[0] == texts[1] and math.isclose(first, second, rel_tol=2**-21)
+
     def _score(self, token: Learned, floor: float) -> float:
-        """Just enough to beat the piece's parts.
+        """Enough to beat the piece's parts.
 
         It is never below the base's lowest score, from which both libraries derive that of unknown text,
         and not far above it, so that two new pieces don't displace one of the base's.
@@ -51,7 +62,8 @@ class Unigram(Marked):
             return token.score
         parts = self.backend.model.tokenize(token.piece)
         total = sum(self.scores.get(self.tokens[part.id], -math.inf) for part in parts)
-        return max(total + (len(parts) - 1) / 32, floor + math.log1p(token.uses) / 16)
+        bonus = min(math.log1p(token.uses) / 16, 1)  # Overlapping pieces would tie without it.
+        return max(total + (len(parts) - 1) / 2 + bonus / 4, floor + bonus)
 
     def _vocab_with(self, pieces: Sequence[spm.Piece]) -> Any:
         new = [(piece, NEVER if kind == spm.CONTROL else score) for piece, score, kind in pieces]

@@ -18,6 +18,7 @@ from tokgraft.corpus.shards import Passage
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.families.formats import auto_tokenizer
+from tokgraft.families.unigram import Unigram
 from tokgraft.files import read_json, to_json, write
 from tokgraft.mapping import Mapping
 from tokgraft.probes import PROBES
@@ -176,10 +177,13 @@ def _raise_if_broken(findings: list[Finding], size: int) -> None:
 
 
 def _notes(tokenizer: Family, specials: Sequence[str]) -> list[str]:
-    matched = checks.matched_controls(tokenizer, specials)
-    if not matched:
-        return []
-    return [f"tokenizer.json can't keep these control tokens from matching in text: {', '.join(matched[:10])}."]
+    notes = []
+    if matched := checks.matched_controls(tokenizer, specials):
+        shown = ", ".join(matched[:10])
+        notes.append(f"tokenizer.json can't keep these control tokens from matching in text: {shown}.")
+    if tokenizer.proto and isinstance(tokenizer, Unigram) and not tokenizer.on_grid:
+        notes.append("As with the base, SentencePiece and tokenizers can break a tie differently: keep to one of them.")
+    return notes
 
 
 def _stream(ids: list[list[int]]) -> Stream:
