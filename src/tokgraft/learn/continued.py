@@ -34,7 +34,7 @@ def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int) -> P
     log.info("learning phrases")
     cuts = [_around_word_parts(passage) for passage in encoded.passages]
     runs = encoded.runs(encoded.rare_pairs(cuts, keep=size * 3 // 4))
-    entries = sorted(runs.items())
+    entries = list(runs.items())
     with ThreadPoolExecutor(corpus.threads) as pool:
         folds = pool.map(lambda start: _merges(dict(entries[start::_FOLDS]), size * 2 // 3), range(_FOLDS))
         plain, damped = encoded.counts(), encoded.counts(_REPEATS)
@@ -67,7 +67,7 @@ def _merges(runs: dict[str, int], size: int) -> list[str]:
     if not runs:
         return []
     model = spm.train(
-        (f"{run}\t{count}" for run, count in sorted(runs.items())),
+        (f"{run}\t{count}" for run, count in runs.items()),
         **spm.VERBATIM,
         model_type="bpe",
         vocab_size=size + len(set("".join(runs))) + 1,

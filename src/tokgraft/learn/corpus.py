@@ -3,7 +3,6 @@
 Written as one code point each, symbols become text. A BPE trained on that text continues the base's BPE.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from sentencepiece import SentencePieceProcessor
 
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Segmented
-from tokgraft.corpus.words import Codes, Mask, from_codes, spread, to_codes
+from tokgraft.corpus.words import Codes, Mask, from_codes, to_codes
 from tokgraft.families import spm
 
 FIRST = 0x20000
@@ -70,18 +69,33 @@ class Corpus:
         return counts
 
     def runs(self, cuts: Iterable[Mask], shortest: int = 2) -> dict[str, int]:
-        """Count the codes of the runs left by cutting before these symbols of each passage, and at the cuts."""
-        weighted: dict[float, Counter[str]] = {}
-        for passage, cut in zip(self.passages, cuts, strict=True):
+        """Count the codes of the runs left by cutting before these symbols of each passage, and at the cuts.
+
+        Runs are told apart by a 64-bit hash, so that only the distinct ones become strings.
+        """
+
+        def hashed(passage: Passage, cut: Mask) -> tuple[Codes, NDArray[np.int64], NDArray[np.uint64]]:
             gap = passage.symbols == 0
             cut = cut | gap | np.roll(gap, 1)
             kept = np.flatnonzero(~gap if shortest == 1 else ~(cut & np.roll(cut, -1)))
-            text = from_codes(spread(passage.symbols[kept] + FIRST, cut[kept], 0x20))
-            weighted.setdefault(passage.weight, Counter()).update(text.split())
-        total = weighted.pop(1.0, Counter())
-        for weight, counts in weighted.items():
-            total.update({run: round(count * weight) for run, count in counts.items()})
-        return total
+            symbols, firsts = passage.symbols[kept], np.flatnonzero(cut[kept])
+            lengths = np.diff(firsts, append=len(kept))
+            places = (np.arange(len(kept)) - np.repeat(firsts, lengths)).astype(np.uint64)
+            return symbols, lengths, np.add.reduceat(_mixed(_mixed(places << np.uint64(32) | symbols)), firsts)
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            parts = list(pool.map(hashed, self.passages, cuts))
+        if not any(len(lengths) for _, lengths, _ in parts):
+            return {}
+        symbols, lengths, hashes = map(np.concatenate, zip(*parts, strict=True))
+        weights = np.repeat([passage.weight for passage in self.passages], [len(part[1]) for part in parts])
+        order = np.argsort(hashes)
+        groups = np.flatnonzero(np.diff(hashes[order], prepend=~hashes[order[:1]]))
+        # Whole numbers add up alike in any order.
+        counts = (np.add.reduceat(np.rint(weights * 64).astype(np.int64)[order], groups) + 32) // 64
+        ends, text = np.cumsum(lengths)[order[groups]], from_codes(symbols + FIRST)
+        spans = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist())
+        return dict(zip(map(text.__getitem__, spans), counts.tolist(), strict=True))
 
     def rare_pairs(self, cuts: Sequence[Mask], keep: int) -> list[Mask]:
         """These cuts, and one inside every pair of neighbours that is not among the `keep` most frequent.
@@ -89,14 +103,14 @@ class Corpus:
         No token could hold such a pair and be frequent, and the shorter runs repeat, so training is far quicker.
         """
         size = np.uint64(len(self.names))
-        pairs = [(np.roll(each.symbols, 1) * size + each.symbols) * _MIX >> np.uint64(40) for each in self.passages]
-        counts = np.zeros(1 << 24, np.float32)
+        pairs = [(np.roll(each.symbols, 1) * size + each.symbols) * _MIX >> np.uint64(42) for each in self.passages]
+        counts = np.zeros(1 << 22, np.float32)
         for passage, cut, hashes in zip(self.passages, cuts, pairs, strict=True):
             gap = passage.symbols == 0
-            np.add.at(counts, hashes[~(cut | gap | np.roll(gap, 1))], np.float32(passage.weight))
+            np.add.at(counts, hashes.view(np.int64)[~(cut | gap | np.roll(gap, 1))], np.float32(passage.weight))
         seen = counts[counts > 0]
         frequent = counts >= (np.partition(seen, -keep)[-keep] if len(seen) > keep else 0)
-        return [cut | ~frequent[hashes] for cut, hashes in zip(cuts, pairs, strict=True)]
+        return [cut | ~frequent[hashes.view(np.int64)] for cut, hashes in zip(cuts, pairs, strict=True)]
 
     def merged(self, codes: Sequence[str]) -> Self:
         """Encode with these merges, in this order and without regard to words, as at run time."""
@@ -132,6 +146,11 @@ class Corpus:
     def spelling(self) -> dict[int, str]:
         """For `str.translate`: from a code to the names of its symbols."""
         return dict(enumerate(self.names, FIRST))
+
+
+def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    values = values * _MIX
+    return values ^ values >> np.uint64(32)
 
 
 def _distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
