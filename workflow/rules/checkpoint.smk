@@ -1,3 +1,27 @@
 """In: the published folders and the base's weights. Out: results/<name>/<size>/model/."""
 
-CHECKPOINTS = []
+
+# Only a marker is declared, because Snakemake deletes outputs before a job, and users train the model in place.
+rule model:
+    input:
+        settings=plan.settings("checkpoint"),
+        manifest=rules.publish.output.manifest,
+        folder=rules.map.output.folder,
+        original=rules.base.output.original,
+        shards=rules.sample.output.shards,
+        heldout=rules.sample.output.heldout,
+    output:
+        done=plan.root / "{size}/model/.done",
+    log:
+        plan.root / "logs/checkpoint-{size}.log",
+    conda:
+        "../../envs/tokgraft.yaml"
+    # Calibration is bounded by the clock, so it takes every core and has the GPU to itself.
+    threads: (workflow.cores or 8) if plan.config.checkpoint and plan.config.checkpoint.calibrate else 1
+    params:
+        call=build.call("checkpoint"),
+    shell:
+        "{params.call} --log {log:q}"
+
+
+CHECKPOINTS = expand(rules.model.output.done, size=SIZES) if plan.config.checkpoint else []

@@ -1,10 +1,90 @@
 """What the checkpoint jobs need, checked before any job runs."""
 
+import importlib.util
+import sys
+import tempfile
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from tokgraft import hub
+from tokgraft.checkpoint.options import CheckpointOptions
+from tokgraft.errors import TokgraftError
+from tokgraft.planning.fingerprint import fingerprint, libraries
 
 if TYPE_CHECKING:
     from tokgraft.planning.plan import Plan
 
+_WEIGHTS = ("model*.safetensors", "model.safetensors.index.json")
+
 
 def checkpoint_jobs(plan: "Plan") -> dict[str, dict[str, Any]]:
-    return {}
+    options, folder, inputs = plan.config.checkpoint, plan.base, plan.inputs
+    if options is None or folder is None:
+        return {}
+    if options.calibrate and importlib.util.find_spec("torch") is None:
+        raise TokgraftError("`calibrate` needs torch. Run `pip install 'tokgraft[calibrate]'`, or remove it.")
+    stock, code = plan.jobs["base"], fingerprint("checkpoint")
+    if plan.revision:
+        present = sorted(file.name for pattern in _WEIGHTS for file in folder.glob(pattern) if file.is_file())
+        identity: list[str] = present
+    else:
+        files = sorted(folder.glob("*.safetensors")) + sorted(folder.glob("*.json"))
+        identity = [inputs.digest(file) for file in files]
+    names = inputs.recall((stock, options, identity, code, libraries()), lambda: _check(plan, folder, options))
+    digests = [plan.revision] if plan.revision else [inputs.file(folder / name) for name in names]
+    arguments = {"weights": folder, "options": options, "digests": digests, "runtime": plan.config.runtime}
+    return {"checkpoint": arguments | {"protect": plan.jobs["verify"]["protect"] if options.calibrate else []}}
+
+
+def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
+    """Refuse what can't work, from the cheapest check to the dearest. Return the names of the model's files."""
+    from tokgraft.checkpoint import source, weights
+    from tokgraft.checkpoint.folder import layout
+    from tokgraft.checkpoint.tasks import kind_of
+
+    config = source.read_config(folder)
+    if options.calibrate:
+        kind_of(config, source.architecture(config))
+    _check_loading(plan.jobs["base"], folder)
+    if plan.revision and plan.config.base:
+        hub.download(plan.config.base, plan.revision, [weights.INDEX, source.GENERATION, *source.COMPANIONS])
+        if absent := [name for name in weights.shard_names(folder) if not (folder / name).is_file()]:
+            print(f"tokgraft: fetching the weights of {plan.config.base}", file=sys.stderr)
+            hub.download(plan.config.base, plan.revision, absent)
+    layout(source.read_source(folder), options)
+    return [*weights.shard_names(folder), *([source.GENERATION] if (folder / source.GENERATION).is_file() else [])]
+
+
+def _check_loading(stock: dict[str, Any], folder: Path) -> None:
+    """No token is learned yet, so ids would hide what the cuts of a few texts show."""
+    from tokgraft.families.formats import auto_tokenizer
+    from tokgraft.files import write_folder
+    from tokgraft.probes import PROSE
+    from tokgraft.stages.base import prepare
+    from tokgraft.text import read_object
+
+    model_type = read_object(folder / "config.json").get("model_type")
+    _, tokenizer = prepare(**{key: value for key, value in stock.items() if key != "digests"})
+    with tempfile.TemporaryDirectory() as scratch:
+        write_folder(Path(scratch, "model"), tokenizer.files() | {"config.json": (folder / "config.json").read_bytes()})
+        auto = auto_tokenizer(Path(scratch, "model"))
+    from transformers import CONFIG_MAPPING
+
+    if model_type not in CONFIG_MAPPING:
+        raise TokgraftError(
+            f"transformers does not know the model type {model_type!r} of {folder}, and remote code is never used. "
+            "Upgrade transformers, or remove `checkpoint`."
+        )
+    backend = auto.backend_tokenizer
+    pipeline = msgspec.json.decode(backend.to_str())
+    loaded = tokenizer.edited(normalizer=pipeline["normalizer"], pre_tokenizer=pipeline["pre_tokenizer"])
+    if pipeline["model"]["type"] != tokenizer.spec["model"]["type"] or any(
+        loaded.pre_tokens(text) != tokenizer.pre_tokens(text) for text in PROSE
+    ):
+        raise TokgraftError(
+            f"Beside a config.json of type {model_type}, transformers loads the tokenizer as {type(auto).__name__}, "
+            "which puts its own pre-tokenizer and model in place of the file's. The checkpoint would get other ids "
+            "than were built. Use `boundaries: phrases` and `method: native`, or remove `checkpoint`."
+        )

@@ -1,0 +1,228 @@
+"""Train the rows of the learned tokens, and nothing else."""
+
+import logging
+import math
+import os
+import random
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from tokgraft.checkpoint import scoring
+from tokgraft.checkpoint.options import CheckpointOptions
+from tokgraft.checkpoint.record import Calibration, Scores
+from tokgraft.checkpoint.rows import USUAL_SHARE, Growth
+from tokgraft.checkpoint.source import architecture, read_source
+from tokgraft.checkpoint.tasks import Task, kind_of
+from tokgraft.errors import TokgraftError
+from tokgraft.families import Family
+from tokgraft.mapping import Row
+from tokgraft.progress import Progress
+
+log = logging.getLogger("tokgraft")
+
+_WINDOW = 64
+"""Tokens in a training text."""
+_EPOCHS = 2
+_LOADERS = {"causal": "AutoModelForCausalLM", "masked": "AutoModelForMaskedLM", "spans": "AutoModelForSeq2SeqLM"}
+_CHUNK = 256
+"""Documents that are encoded at a time."""
+X = dict(d=0.1, g=0.02, s=0.02, eps=1.0) | eval(os.environ.get("X", "{}"))
+
+
+def calibrate_folder(
+    folder: Path,
+    tokenizer: Family,
+    base: Family,
+    growth: Growth,
+    options: CheckpointOptions,
+    texts: Sequence[str],
+    measured: Mapping[str, Sequence[str]],
+    threads: int,
+) -> Calibration:
+    """Calibrate the checkpoint in `folder`, and write the new rows back into its files."""
+    torch.set_num_threads(threads)
+    source = read_source(folder)
+    model = load(folder)
+    result = calibrate(model, tokenizer, growth, options, texts, measured, base)
+    ids = [row.id for row in growth.rows if _learned(row)]
+    ends = (source.inputs, model.get_input_embeddings()), (source.outputs, model.get_output_embeddings())
+    for names, end in ends if result.kept else ():
+        for name in names:
+            source.tensors[name].open("r+")[ids] = end.weight.detach()[ids].float().cpu().numpy()
+    return result
+
+
+def load(folder: Path) -> Any:
+    """A model on the GPU if there is one, in bfloat16 if it was stored so and that is fast, else in float32."""
+    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    source = read_source(folder)
+    device = torch.accelerator.current_accelerator(check_available=True)
+    fast = device is not None or any(have for name, have in torch.cpu.get_capabilities().items() if "bf16" in name)
+    half = fast and source.tensors[source.inputs[0]].dtype == "BF16"
+    auto = getattr(transformers, _LOADERS[kind_of(source.config, architecture(source.config))])
+    dtype = torch.bfloat16 if half else torch.float32
+    model = auto.from_pretrained(folder, dtype=dtype, use_safetensors=True, trust_remote_code=False)
+    with _enough_memory():
+        return model.to(device or "cpu")
+
+
+def calibrate(
+    model: Any,
+    tokenizer: Family,
+    growth: Growth,
+    options: CheckpointOptions,
+    texts: Sequence[str],
+    measured: Mapping[str, Sequence[str]],
+    base: Family | None = None,
+) -> Calibration:
+    """Change an extended model in place. If that makes `measured["heldout"]` worse, the rows are put back."""
+    task = Task.of(kind_of(model.config.to_dict(), type(model).__name__), tokenizer)
+    samples = {name: sample for name, documents in measured.items() if (sample := scoring.passages(documents))}
+
+    def score(by: Family) -> dict[str, float]:
+        return {name: scoring.bits_per_byte(model, task, by, sample) for name, sample in samples.items()}
+
+    if not any(map(_learned, growth.rows)):
+        log.warning("There is no learned token, and so nothing to calibrate.")
+        return Calibration(task.kind, 0, 0, False, {})
+    ends = (model.get_input_embeddings().weight, model.get_output_embeddings().weight)
+    weights = list({id(weight): weight for weight in ends}.values())
+    with _enough_memory(), _training_only(model, weights):
+        unextended, before = score(base) if base else {}, score(tokenizer)
+        tables = [_Table(weight, growth) for weight in weights]
+        started, kept = time.monotonic(), False
+        try:
+            steps = _train(model, task, tables, tokenizer, texts, options)
+            seconds, after = time.monotonic() - started, score(tokenizer)
+            finite = all(table.rows().isfinite().all() for table in tables)
+            kept = finite and after.get("heldout", 0) <= before.get("heldout", 0)
+        finally:
+            for table in () if kept else tables:
+                table.store(table.start)
+    if not kept:
+        log.warning("Calibration made the model worse, so the rows are left as they were. Try a larger corpus.")
+    scores = {name: Scores(unextended.get(name), before[name], (after if kept else before)[name]) for name in samples}
+    return Calibration(task.kind, steps, round(seconds, 1), kept, scores)
+
+
+def _learned(row: Row) -> bool:
+    """A corpus says nothing about special tokens, and training would only teach the model never to write them."""
+    return bool(row.base_ids) and row.copy_of is None
+
+
+class _Table:
+    """The learned tokens' rows of one matrix.
+
+    In a few minutes most tokens are seen only a few times. So beside its own change, each row gets one that all
+    share: an offset and a mix of its parts' rows, which both depend on its rarity and its length.
+    """
+
+    def __init__(self, weight: torch.Tensor, growth: Growth) -> None:
+        learned = [(row, share) for row, share in zip(growth.rows, growth.shares, strict=True) if _learned(row)]
+        parts = [row.base_ids for row, _ in learned]
+        old = weight.detach()[: growth.first]
+        self.weight, self.ids = weight, [row.id for row, _ in learned]
+        self.start = weight.detach()[self.ids].float()
+        picks = [old[[each[at % len(each)] for each in parts]].float() for at in (0, 1, -2, -1)]
+        means = torch.stack([old[each].float().mean(0) for each in parts])
+        self.parts = torch.stack([*picks, means]) - old.mean(0, dtype=torch.float32)
+        self.scale = self.parts.square().mean().sqrt()
+        self.traits = self.start.new_tensor(
+            [[1, math.log(share / USUAL_SHARE) / 2, math.log(len(row.base_ids) / 2)] for row, share in learned]
+        )
+        self.own = torch.zeros_like(self.start, requires_grad=True)
+        self.offsets = self.start.new_zeros((3, old.shape[1]), requires_grad=True)
+        self.gains = self.start.new_zeros((3, len(self.parts)), requires_grad=True)
+
+    def rows(self) -> torch.Tensor:
+        mixed = torch.einsum("np,pnd->nd", self.traits @ self.gains, self.parts)
+        return torch.add(
+            self.start + X["g"] * mixed, self.scale * (X["d"] * self.own + X["s"] * self.traits @ self.offsets)
+        )
+
+    def store(self, rows: torch.Tensor) -> None:
+        self.weight.data[self.ids] = rows.detach().to(self.weight.dtype)
+
+    def pass_gradient_on(self) -> None:
+        """From the model's matrix, which no optimiser touches, to the parameters here."""
+        gradient, self.weight.grad = self.weight.grad, None
+        assert gradient is not None
+        torch.autograd.backward(self.rows(), gradient[self.ids].float())
+
+
+def _train(
+    model: Any, task: Task, tables: list[_Table], tokenizer: Family, texts: Sequence[str], options: CheckpointOptions
+) -> int:
+    """The learning rate falls to 0 at whichever ends first: the time, the steps or the text. Return the steps."""
+    shared = [parameter for table in tables for parameter in (table.offsets, table.gains)]
+    groups = [*({"params": [table.own]} for table in tables), {"params": shared}]
+    optimizer = torch.optim.Adam(groups, betas=(X.get("b1", 0.8), 0.99))
+    started, progress, steps = time.monotonic(), Progress(20), 0
+    for batch, read in batches(tokenizer, texts, options.batch, X.get("w", _WINDOW)):
+        done = max(read, steps / options.steps if options.steps else (time.monotonic() - started) / options.seconds)
+        if done >= 1:
+            break
+        loss = scoring.loss(model, task, batch)
+        torch.autograd.backward(loss)
+        for table, group in zip(tables, optimizer.param_groups, strict=False):
+            table.pass_gradient_on()
+            if not steps and table.own.grad is not None:
+                # With the usual epsilon, the faint gradient of a token that is not in the batch makes a full step.
+                group["eps"] += X["eps"] * table.own.grad.square().mean().sqrt().item()
+        steps += 1
+        for group in optimizer.param_groups:
+            group["lr"] = min(steps / 3, 1) * (1 - done)
+        optimizer.step()
+        optimizer.zero_grad()
+        for table in tables:
+            table.store(table.rows())
+        progress(f"calibrating: {done:.0%} done, loss {loss.item():.2f}")
+    return steps
+
+
+def batches(tokenizer: Family, texts: Sequence[str], size: int, width: int) -> Iterator[tuple[list[list[int]], float]]:
+    """Batches of `size` random stretches of `width` tokens, each with the share of the text that came before it."""
+    chance = random.Random(0)
+    pieces = [text[at : at + 4096] for text in texts for at in range(0, len(text), 4096)]
+    order = [piece for _ in range(_EPOCHS) for piece in chance.sample(pieces, len(pieces))]
+    for start in range(0, len(order), _CHUNK):
+        chunk = order[start : start + _CHUNK]
+        stream = [id for ids in tokenizer.encode([f"{text}\n" for text in chunk]) for id in ids]
+        windows = [stream[at : at + width] for at in range(0, len(stream) - width + 1, width)] or [stream]
+        chance.shuffle(windows)
+        for at in range(0, len(windows) if stream else 0, size):
+            yield windows[at : at + size], (start + len(chunk) * at / len(windows)) / len(order)
+
+
+@contextmanager
+def _training_only(model: Any, weights: list[torch.Tensor]) -> Iterator[None]:
+    """Freeze the rest of the model and switch dropout off, and leave it afterwards as it was found."""
+    found = [(parameter, parameter.requires_grad, parameter.grad) for parameter in model.parameters()]
+    training = model.training
+    model.requires_grad_(False).eval()
+    for weight in weights:
+        weight.requires_grad_().grad = None
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        model.train(training)
+        for parameter, trainable, gradient in found:
+            parameter.requires_grad_(trainable).grad = gradient
+
+
+@contextmanager
+def _enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise TokgraftError(
+            "Calibration ran out of GPU memory. Lower `batch`, or load the model across GPUs and call "
+            "`tokgraft.checkpoint.extend`."
+        ) from None
