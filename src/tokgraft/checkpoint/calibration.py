@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,7 +31,8 @@ _EPOCHS = 2
 _LOADERS = {"causal": "AutoModelForCausalLM", "masked": "AutoModelForMaskedLM", "spans": "AutoModelForSeq2SeqLM"}
 _CHUNK = 256
 """Documents that are encoded at a time."""
-X = dict(d=0.1, g=0.02, s=0.02, eps=1.0) | eval(os.environ.get("X", "{}"))
+_OWN_RATE, _SHARED_RATE, _MAP_RATE = 0.08, 0.04, 0.15
+"""Learning rates, relative to the size of the old rows' values, so that they suit any model."""
 
 
 def calibrate_folder(
@@ -120,7 +120,8 @@ class _Table:
     """The learned tokens' rows of one matrix.
 
     In a few minutes most tokens are seen only a few times. So beside its own change, each row gets one that all
-    share: an offset and a mix of its parts' rows, which both depend on its rarity and its length.
+    share: an offset and a mix of its parts' rows, which both depend on its rarity and its length, and a linear map
+    of its first and its last part.
     """
 
     def __init__(self, weight: torch.Tensor, growth: Growth) -> None:
@@ -139,12 +140,13 @@ class _Table:
         self.own = torch.zeros_like(self.start, requires_grad=True)
         self.offsets = self.start.new_zeros((3, old.shape[1]), requires_grad=True)
         self.gains = self.start.new_zeros((3, len(self.parts)), requires_grad=True)
+        self.maps = self.start.new_zeros((2, old.shape[1], old.shape[1]), requires_grad=True)
 
     def rows(self) -> torch.Tensor:
         mixed = torch.einsum("np,pnd->nd", self.traits @ self.gains, self.parts)
-        return torch.add(
-            self.start + X["g"] * mixed, self.scale * (X["d"] * self.own + X["s"] * self.traits @ self.offsets)
-        )
+        shared = mixed + self.scale * self.traits @ self.offsets
+        mapped = torch.bmm(self.parts[[0, 3]], self.maps).sum(0) / self.start.shape[1]
+        return self.start + _OWN_RATE * self.scale * self.own + _SHARED_RATE * shared + _MAP_RATE * mapped
 
     def store(self, rows: torch.Tensor) -> None:
         self.weight.data[self.ids] = rows.detach().to(self.weight.dtype)
@@ -160,11 +162,11 @@ def _train(
     model: Any, task: Task, tables: list[_Table], tokenizer: Family, texts: Sequence[str], options: CheckpointOptions
 ) -> int:
     """The learning rate falls to 0 at whichever ends first: the time, the steps or the text. Return the steps."""
-    shared = [parameter for table in tables for parameter in (table.offsets, table.gains)]
+    shared = [parameter for table in tables for parameter in (table.offsets, table.gains, table.maps)]
     groups = [*({"params": [table.own]} for table in tables), {"params": shared}]
-    optimizer = torch.optim.Adam(groups, betas=(X.get("b1", 0.8), 0.99))
+    optimizer = torch.optim.Adam(groups, betas=(0.8, 0.99))
     started, progress, steps = time.monotonic(), Progress(20), 0
-    for batch, read in batches(tokenizer, texts, options.batch, X.get("w", _WINDOW)):
+    for batch, read in batches(tokenizer, texts, options.batch, _WINDOW):
         done = max(read, steps / options.steps if options.steps else (time.monotonic() - started) / options.seconds)
         if done >= 1:
             break
@@ -174,7 +176,7 @@ def _train(
             table.pass_gradient_on()
             if not steps and table.own.grad is not None:
                 # With the usual epsilon, the faint gradient of a token that is not in the batch makes a full step.
-                group["eps"] += X["eps"] * table.own.grad.square().mean().sqrt().item()
+                group["eps"] += 2 * table.own.grad.square().mean().sqrt().item()
         steps += 1
         for group in optimizer.param_groups:
             group["lr"] = min(steps / 3, 1) * (1 - done)

@@ -47,7 +47,9 @@ class Task:
     def of(cls, kind: Kind, tokenizer: Family) -> "Task":
         before, after = frame(tokenizer)
         if kind == "causal":
-            return cls(kind, before or tokenizer.encode(["\n"])[0], [], [])
+            # The first token needs something to follow.
+            end = tokenizer.ids.get(tokenizer.role("eos") or "", 0)
+            return cls(kind, before or tokenizer.encode(["\n"])[0] or [end], [], [])
         names = [tokenizer.role("mask")] if kind == "masked" else list(map(_SENTINEL.format, range(100)))
         if not tokenizer.ids.keys() >= set(names):
             raise TokgraftError("`calibrate` needs this model's mask tokens, and the tokenizer lacks them. Remove it.")

@@ -1,5 +1,6 @@
 """A tokenizer as GGUF metadata, if llama.cpp can give its ids."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,8 @@ _PRE_TOKENIZERS = {
 _LOOKS_UP_WORDS = ("llama-bpe",)
 """These take a pre-token that is in the vocabulary without merging, as `ignore_merges` does."""
 _ROLE_KEYS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding", "mask": "mask", "sep": "seperator"}
+_HANGUL = re.compile("[\u1100-\u11ff]{2}")
+"""An uncased BERT has only single letters of it."""
 _SCALARS = {str: GGUFValueType.STRING, bool: GGUFValueType.BOOL, int: GGUFValueType.UINT32}
 
 
@@ -169,7 +172,10 @@ def _wordpiece(tokenizer: WordPiece) -> Vocabulary:
         else spm.SPACE + token
         for token in tokenizer.tokens
     ]  # fmt: skip
-    return Vocabulary("bert", tokens, _types(tokenizer), {"pre": "default"})
+    if any(_HANGUL.search(token) for token in tokens):
+        raise _refusal("its WordPiece keeps only the first letter of a Hangul syllable", "Use another base for Korean")
+    notes = ["llama.cpp's WordPiece differs on Hangul and on combining accents, as it does with the base."]
+    return Vocabulary("bert", tokens, _types(tokenizer), {"pre": "default"}, notes=notes)
 
 
 def _special_ids(tokenizer: Family, stops: Sequence[int]) -> dict[str, Any]:

@@ -1,0 +1,84 @@
+"""Bits per byte with each way to make the new rows.
+
+    python benchmarks/embeddings.py results/NAME/SIZE TRAIN.txt TEST.txt [--calibrate STEPS] [--finetune STEPS]
+
+The folder was built on a causal model, from TRAIN.txt. Each output line is one way. Without `--calibrate` the ways
+are the rules; with it they are the mean of the parts and the calibrated default.
+"""
+
+import argparse
+import copy
+import itertools
+import time
+from pathlib import Path
+
+import torch
+
+from tokgraft import families, hub
+from tokgraft.checkpoint import calibration, extend, scoring
+from tokgraft.checkpoint.source import UNTIABLE
+from tokgraft.checkpoint.tasks import Task
+from tokgraft.families import Family, formats
+from tokgraft.files import read_json
+from tokgraft.text import read_entries
+
+
+def finetune(model, tokenizer: Family, texts: list[str], steps: int) -> None:
+    """AdamW at 1e-4 on every weight in float32, with five steps of warm-up and a linear decay; 256 tokens a step."""
+    task, half = Task.of("causal", tokenizer), model.dtype == torch.bfloat16
+    optimizer = torch.optim.AdamW(model.float().parameters(), lr=1e-4, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 5, 1 - step / steps))
+    # Reversed, the texts come in another order than calibration saw them in.
+    for batch, _ in itertools.islice(calibration.batches(tokenizer, texts[::-1], 2, 128), steps):
+        with torch.autocast(model.device.type, torch.bfloat16, enabled=half):
+            loss = scoring.loss(model, task, batch)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name in ("folder", "train", "test"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--calibrate", type=int, metavar="STEPS")
+    parser.add_argument("--finetune", type=int, metavar="STEPS")
+    parser.add_argument("--passages", type=int, default=32)
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+
+    settings = read_json(options.folder / "manifest.json")["settings"]
+    source = hub.locate(settings["base"], settings["revision"])
+    if settings["revision"]:
+        hub.download(settings["base"], settings["revision"], ["model*.safetensors*"])
+    base, tokenizer, original = formats.read(source), families.load(options.folder), calibration.load(source)
+    texts, sample = read_entries(options.train), scoring.passages(read_entries(options.test), options.passages)
+
+    def score(model, by: Family = tokenizer) -> str:
+        return f"{scoring.bits_per_byte(model, Task.of('causal', by), by, sample):.3f}"
+
+    ways = {"mean": {"input": "mean", "output": "mean"}}
+    if options.calibrate:
+        ways["calibrated"] = {"calibrate": True, "steps": options.calibrate}
+    else:
+        ways["default"] = {}
+        if original.config.tie_word_embeddings and original.config.model_type in UNTIABLE:
+            ways["untied"] = {"untie": True}
+    print("way\tbits per byte\tCPU seconds\tafter fine-tuning")
+    print(f"base\t{score(original, base)}", flush=True)
+    for name, chosen in ways.items():
+        model, started = copy.deepcopy(original), time.process_time()
+        extend(model, options.folder, texts=texts, **chosen)
+        seconds = time.process_time() - started
+        print(f"{name}\t{score(model)}\t{seconds:.0f}", end="", flush=True)
+        if options.finetune:
+            finetune(model, tokenizer, texts, options.finetune)
+            print(f"\t{score(model)}", end="")
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

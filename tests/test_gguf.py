@@ -1,0 +1,156 @@
+"""GGUF files, read back with the gguf package and run by llama.cpp itself."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import DATA, SMOLLM2, build, tokgraft
+from gguf import GGUFReader, TokenType
+from test_checkpoint import weights
+
+from tokgraft import families, hub
+from tokgraft.checkpoint.folder import write_checkpoint
+from tokgraft.checkpoint.options import CheckpointOptions
+from tokgraft.checkpoint.source import read_source
+from tokgraft.checkpoint.tasks import frame
+from tokgraft.errors import TokgraftError
+from tokgraft.families import formats
+from tokgraft.families.byte_level import BYTES_ONLY, PATTERNS, split_by
+from tokgraft.families.to_unigram import to_unigram
+from tokgraft.files import read_folder, write_folder
+from tokgraft.llama_cpp.export import export
+from tokgraft.llama_cpp.vocabulary import _PRE_TOKENIZERS, vocabulary
+from tokgraft.probes import PROBES
+
+CONVERTER = """
+import json, sys, gguf, numpy
+from tokenizers import Tokenizer
+folder, _, output, *flags = sys.argv[1:]
+size = json.load(open(folder + "/config.json"))["vocab_size"]
+writer = gguf.GGUFWriter(output, "llama")
+writer.add_array("test.seen", Tokenizer.from_file(folder + "/tokenizer.json").encode("患者的血压").ids)
+writer.add_string("test.flags", " ".join(flags))
+writer.add_tokenizer_pre("stale")
+writer.add_token_list(["stale"] * size)
+rows = numpy.arange(size * 32, dtype="f").reshape(size, 32)
+writer.add_tensor("token_embd.weight", gguf.quantize(rows, 8), raw_dtype=gguf.GGMLQuantizationType.Q8_0)
+writer.add_tensor("output_norm.weight", rows[1, :5])
+writer.write_header_to_file(), writer.write_kv_data_to_file(), writer.write_tensors_to_file()
+"""
+"""Stands in for llama.cpp's script, which no package ships."""
+
+
+def split(tokenizer, pattern):
+    return tokenizer.edited(pre_tokenizer={"type": "Sequence", "pretokenizers": [split_by(pattern), BYTES_ONLY]})
+
+
+def test_the_command_writes_a_vocabulary_and_spares_an_old_file(tmp_path, on_llama):
+    path = tmp_path / "a b.gguf"
+    refused = tokgraft("gguf", on_llama[300], path)
+    assert refused.returncode == 2 and "follows '<|tool|>'" in refused.stderr and not list(tmp_path.iterdir())
+    assert "differs in one way" in tokgraft("gguf", on_llama[300], path, "--inexact").stderr
+    fields, tokenizer = GGUFReader(path).fields, families.load(on_llama[300])
+    assert fields["tokenizer.ggml.model"].contents() == "llama"
+    assert fields["tokenizer.ggml.tokens"].contents() == tokenizer.tokens
+    assert fields["tokenizer.ggml.token_type"].contents(tokenizer.ids["<|tool|>"]) == TokenType.CONTROL
+    before = path.read_bytes()
+    assert "--force" in tokgraft("gguf", on_llama[1200], path, "--inexact").stderr and path.read_bytes() == before
+    assert "no mapping.json" in tokgraft("gguf", tmp_path, tmp_path / "b.gguf").stderr
+
+
+def test_the_converter_sees_the_base_and_the_file_gets_the_new_vocabulary(tmp_path, on_smollm2):
+    folder, script, path = on_smollm2[300], tmp_path / "convert.py", tmp_path / "model.gguf"
+    weights(tmp_path / "base", rows=49152)
+    script.write_text(CONVERTER, "utf-8")
+    with pytest.raises(TokgraftError, match="holds no model"):
+        export(folder, path, script)
+    with pytest.raises(TokgraftError, match="49,152 rows for 49,453 tokens"):
+        export(folder, path, script, tmp_path / "base")
+    write_checkpoint(read_source(tmp_path / "base"), folder, tmp_path / "model", CheckpointOptions(multiple=64), ())
+    export(tmp_path / "model", path, script, flags=["--outtype", "q8_0"])
+
+    reader, tokenizer = GGUFReader(path), families.load(folder)
+    fields = reader.fields
+    assert max(fields["test.seen"].contents()) < 49152 <= max(tokenizer.encode(["患者的血压"])[0])
+    assert fields["test.flags"].contents() == "--outtype q8_0" and fields["tokenizer.ggml.pre"].contents() == "smollm"
+    assert fields["tokenizer.ggml.tokens"].contents() == tokenizer.tokens + [f"[PAD{n}]" for n in range(49453, 49472)]
+    assert fields["tokenizer.chat_template"].contents() == tokenizer.config["chat_template"]
+    assert list(reader.tensors[0].shape) == [32, 49472] and np.array_equal(reader.tensors[1].data, np.arange(32, 37))
+
+    script.write_text("raise SystemExit(1)")
+    with pytest.raises(TokgraftError, match="failed"):
+        export(tmp_path / "model", tmp_path / "other.gguf", script)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["base", "convert.py", "model", "model.gguf"]
+
+
+def test_every_end_token_ends_a_reply(on_smollm2):
+    settings = vocabulary(families.load(on_smollm2[300]), [2, 49452]).settings
+    assert (settings["eos_token_id"], settings["eot_token_id"], settings["add_bos_token"]) == (2, 49452, False)
+
+
+def test_what_llama_cpp_would_tokenize_differently_is_refused(on_smollm2, on_llama):
+    smollm2, llama = families.load(on_smollm2[300]), families.load(on_llama[300])
+    unmerged = smollm2.extended([("zzzqqq", 0.0, 1)], ignore_merges=True)
+    refused = {
+        "boundaries: phrases": smollm2.opened(),
+        "pre-tokenizer is none of": split(smollm2, r"\w+"),
+        "does not normalise": smollm2.edited(normalizer={"type": "Lowercase"}),
+        "matters to 'zzzqqq'": unmerged,
+        "at run time": smollm2.configured(tokgraft_runtime={"jieba": True}),
+        "no byte fallback": to_unigram(llama, -50),
+        "needs the scores": type(llama)(llama.spec, llama.config),
+        "Hangul": formats.read(hub.locate("google-bert/bert-base-uncased")).extended([("\u110b\u1169", 0.0, 1)]),
+        "lower-cases": formats.read(hub.locate("google-bert/bert-base-chinese")),
+    }
+    for message, tokenizer in refused.items():
+        with pytest.raises(TokgraftError, match=message):
+            vocabulary(tokenizer)
+
+
+def assert_same_ids(folder, scratch, *texts, inexact=False, probes=PROBES):
+    export(folder, scratch / "vocabulary.gguf", inexact=inexact)
+    tokenizer = families.load(folder)
+    corpus = [(DATA / name).read_text("utf-8") for name in ("medical-zh.txt", "english.txt")]
+    for text in ("\n".join([*corpus, *probes]), *texts):
+        command = [
+            "llama-tokenize",
+            "-m",
+            scratch / "vocabulary.gguf",
+            "--ids",
+            "--no-escape",
+            "--log-disable",
+            "--stdin",
+        ]
+        found = json.loads(subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout)
+        # llama-tokenize adds the tokens around a text only for a model that has one in front.
+        assert found == tokenizer.backend.encode(text, add_special_tokens=bool(frame(tokenizer)[0])).ids
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", _PRE_TOKENIZERS.values())
+def test_llama_cpp_gives_the_ids_of_each_pre_tokenizer(tmp_path, on_smollm2, name):
+    tokenizer = families.load(on_smollm2[1200])
+    if name != "smollm":
+        tokenizer = split(tokenizer, next(patterns[0] for patterns, each in _PRE_TOKENIZERS.items() if each == name))
+    assert vocabulary(tokenizer).settings["pre"] == name
+    write_folder(tmp_path / "folder", read_folder(on_smollm2[1200]) | tokenizer.files())
+    assert_same_ids(tmp_path / "folder", tmp_path, "<|im_start|>user\n患者<|tool|>a <|im_end|>")
+
+
+@pytest.mark.heavy
+def test_llama_cpp_gives_the_ids_of_sentencepiece_bpe(tmp_path, on_llama):
+    assert_same_ids(on_llama[1200], tmp_path, "<s>a</s> 患者", inexact=True)
+    with pytest.raises(AssertionError):  # The difference that --inexact accepts is real.
+        assert_same_ids(on_llama[1200], tmp_path, "a<|tool|>b", inexact=True)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("base", ["google-t5/t5-small", "google-bert/bert-base-uncased"])
+def test_llama_cpp_gives_the_ids_of_other_families(tmp_path, base):
+    run = build(tmp_path, base=base, new_tokens=1500, special_tokens=["<|tool|>"])
+    noted = vocabulary(families.load(run[1500])).notes
+    assert ("bert" in base) == any("Hangul and on combining accents" in note for note in noted)
+    probes = [text for text in PROBES if not (noted and ("오" in text or "\u0301" in text))]
+    assert_same_ids(run[1500], tmp_path, "a<|tool|>b 患者", probes=probes)
