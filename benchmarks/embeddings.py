@@ -2,7 +2,7 @@
 
     python benchmarks/embeddings.py results/NAME/SIZE TRAIN.txt TEST.txt [--calibrate STEPS] [--finetune STEPS]
 
-The folder was built on a causal model, from TRAIN.txt. Each output line is one way. Without `--calibrate` the ways
+The folder was built from TRAIN.txt. Each output line is one way. Without `--calibrate` the ways
 are the rules; with it they are the mean of the parts and the calibrated default.
 """
 
@@ -17,15 +17,15 @@ import torch
 from tokgraft import families, hub
 from tokgraft.checkpoint import calibration, extend, scoring
 from tokgraft.checkpoint.source import UNTIABLE
-from tokgraft.checkpoint.tasks import Task
+from tokgraft.checkpoint.tasks import Task, kind_of
 from tokgraft.families import Family, formats
 from tokgraft.files import read_json
 from tokgraft.text import read_entries
 
 
-def finetune(model, tokenizer: Family, texts: list[str], steps: int) -> None:
+def finetune(model, task: Task, tokenizer: Family, texts: list[str], steps: int) -> None:
     """AdamW at 1e-4 on every weight in float32, with five steps of warm-up and a linear decay; 256 tokens a step."""
-    task, half = Task.of("causal", tokenizer), model.dtype == torch.bfloat16
+    half = model.dtype == torch.bfloat16
     optimizer = torch.optim.AdamW(model.float().parameters(), lr=1e-4, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 5, 1 - step / steps))
     # Reversed, the texts come in another order than calibration saw them in.
@@ -57,8 +57,10 @@ def main() -> None:
     base, tokenizer, original = formats.read(source), families.load(options.folder), calibration.load(source)
     texts, sample = read_entries(options.train), scoring.passages(read_entries(options.test), options.passages)
 
+    task = Task.of(kind_of(original.config.to_dict(), type(original).__name__), tokenizer)
+
     def score(model, by: Family = tokenizer) -> str:
-        return f"{scoring.bits_per_byte(model, Task.of('causal', by), by, sample):.3f}"
+        return f"{scoring.bits_per_byte(model, task, by, sample):.3f}"
 
     ways = {"mean": {"input": "mean", "output": "mean"}}
     if options.calibrate:
@@ -75,7 +77,7 @@ def main() -> None:
         seconds = time.process_time() - started
         print(f"{name}\t{score(model)}\t{seconds:.0f}", end="", flush=True)
         if options.finetune:
-            finetune(model, tokenizer, texts, options.finetune)
+            finetune(model, task, tokenizer, texts, options.finetune)
             print(f"\t{score(model)}", end="")
         print(flush=True)
 

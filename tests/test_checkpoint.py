@@ -291,9 +291,17 @@ def test_open_boundaries_on_qwen2_stop_the_plan(small_smollm2):
 
 
 def test_the_finished_folder_is_verified_beside_its_config(tmp_path, on_smollm2):
-    write_folder(tmp_path / "model", read_folder(on_smollm2[300]) | {"config.json": b'{"model_type": "qwen2"}'})
+    import transformers
+
+    tokenizer, folder = families.load(on_smollm2[300]), tmp_path / "model"
+    texts = ["患者，患者 (a) -b\n\n  c"]
+    write_folder(folder, read_folder(on_smollm2[300]) | {"config.json": b'{"model_type": "llama"}'})
+    _verify(folder, tokenizer, texts)
+    if transformers.__version__.startswith("4."):  # It ignores the model's type, and has this way to change ids.
+        (folder / "tokenizer_config.json").write_bytes(to_json(tokenizer.config | {"split_special_tokens": True}))
+    (folder / "config.json").write_bytes(b'{"model_type": "qwen2"}')
     with pytest.raises(TokgraftError, match="other ids"):
-        _verify(tmp_path / "model", families.load(on_smollm2[300]), ["患者，患者 (a) -b\n\n  c"])
+        _verify(folder, tokenizer, [*texts, "a<|tool|>"])
 
 
 def test_case_28_and_reruns_that_spare_a_trained_model(tmp_path, small_smollm2):

@@ -2,11 +2,10 @@
 
 import json
 import subprocess
-import sys
 
 import numpy as np
 import pytest
-from conftest import DATA, SMOLLM2, build, tokgraft
+from conftest import DATA, build, tokgraft
 from gguf import GGUFReader, TokenType
 from test_checkpoint import weights
 
@@ -17,7 +16,7 @@ from tokgraft.checkpoint.source import read_source
 from tokgraft.checkpoint.tasks import frame
 from tokgraft.errors import TokgraftError
 from tokgraft.families import formats
-from tokgraft.families.byte_level import BYTES_ONLY, PATTERNS, split_by
+from tokgraft.families.byte_level import BYTES_ONLY, split_by
 from tokgraft.families.to_unigram import to_unigram
 from tokgraft.files import read_folder, write_folder
 from tokgraft.llama_cpp.export import export

@@ -12,7 +12,6 @@ from tokgraft.checkpoint.source import (
     COMPANIONS,
     GENERATION,
     HEAD,
-    Json,
     Source,
     architecture,
     check_untiable,
@@ -21,6 +20,7 @@ from tokgraft.checkpoint.source import (
 from tokgraft.checkpoint.weights import Grown, write_tensors
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
+from tokgraft.families.family import Json
 from tokgraft.files import read_folder, read_json, to_json, write_folder
 from tokgraft.mapping import Mapping, Row
 from tokgraft.text import read_object

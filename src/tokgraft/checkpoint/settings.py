@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
-from tokgraft.families.family import ROLES
+from tokgraft.families.family import ROLES, Json
 from tokgraft.mapping import Row
-
-Json = dict[str, Any]
 
 STAMP = "tokgraft_tokens"
 """In the config of an extended model: how many of its rows belong to tokens."""

@@ -3,15 +3,13 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tokgraft.checkpoint.weights import FLOATS, Tensor, read_tensors
 from tokgraft.errors import TokgraftError
+from tokgraft.families.family import Json
 from tokgraft.text import read_object
-
-Json = dict[str, Any]
 
 GENERATION = "generation_config.json"
 COMPANIONS = ("*processor_config.json", "LICENSE*", "NOTICE*")

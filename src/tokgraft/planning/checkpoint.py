@@ -16,7 +16,8 @@ from tokgraft.planning.fingerprint import fingerprint, libraries
 if TYPE_CHECKING:
     from tokgraft.planning.plan import Plan
 
-_WEIGHTS = ("model*.safetensors", "model.safetensors.index.json")
+_REBUILT = ("qwen2", "qwen3_5", "qwen3_5_moe")
+"""transformers 5 rebuilds these types' tokenizers. A checkpoint must be right there too, if it is built with 4."""
 
 
 def checkpoint_jobs(plan: "Plan") -> dict[str, dict[str, Any]]:
@@ -25,14 +26,12 @@ def checkpoint_jobs(plan: "Plan") -> dict[str, dict[str, Any]]:
         return {}
     if options.calibrate and importlib.util.find_spec("torch") is None:
         raise TokgraftError("`calibrate` needs torch. Run `pip install 'tokgraft[calibrate]'`, or remove it.")
-    stock, code = plan.jobs["base"], fingerprint("checkpoint")
-    if plan.revision:
-        present = sorted(file.name for pattern in _WEIGHTS for file in folder.glob(pattern) if file.is_file())
-        identity: list[str] = present
-    else:
-        files = sorted(folder.glob("*.safetensors")) + sorted(folder.glob("*.json"))
-        identity = [inputs.digest(file) for file in files]
-    names = inputs.recall((stock, options, identity, code, libraries()), lambda: _check(plan, folder, options))
+    # The files of a hub commit never change, though they may be cleared from the cache.
+    local = [] if plan.revision else sorted([*folder.glob("*.safetensors"), *folder.glob("*.json")])
+    key = plan.jobs["base"], options, [(file.name, inputs.digest(file)) for file in local], fingerprint("checkpoint")
+    names = inputs.recall((key, libraries()), lambda: _check(plan, folder, options))
+    if not all((folder / name).is_file() for name in names):
+        names = _check(plan, folder, options)
     digests = [plan.revision] if plan.revision else [inputs.file(folder / name) for name in names]
     arguments = {"weights": folder, "options": options, "digests": digests, "runtime": plan.config.runtime}
     return {"checkpoint": arguments | {"protect": plan.jobs["verify"]["protect"] if options.calibrate else []}}
@@ -47,7 +46,7 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     config = source.read_config(folder)
     if options.calibrate:
         kind_of(config, source.architecture(config))
-    _check_loading(plan.jobs["base"], folder)
+    _check_loading(plan.jobs["base"], folder, config.get("model_type"))
     if plan.revision and plan.config.base:
         hub.download(plan.config.base, plan.revision, [weights.INDEX, source.GENERATION, *source.COMPANIONS])
         if absent := [name for name in weights.shard_names(folder) if not (folder / name).is_file()]:
@@ -57,15 +56,13 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     return [*weights.shard_names(folder), *([source.GENERATION] if (folder / source.GENERATION).is_file() else [])]
 
 
-def _check_loading(stock: dict[str, Any], folder: Path) -> None:
+def _check_loading(stock: dict[str, Any], folder: Path, model_type: object) -> None:
     """No token is learned yet, so ids would hide what the cuts of a few texts show."""
     from tokgraft.families.formats import auto_tokenizer
     from tokgraft.files import write_folder
     from tokgraft.probes import PROSE
     from tokgraft.stages.base import prepare
-    from tokgraft.text import read_object
 
-    model_type = read_object(folder / "config.json").get("model_type")
     _, tokenizer = prepare(**{key: value for key, value in stock.items() if key != "digests"})
     with tempfile.TemporaryDirectory() as scratch:
         write_folder(Path(scratch, "model"), tokenizer.files() | {"config.json": (folder / "config.json").read_bytes()})
@@ -77,14 +74,15 @@ def _check_loading(stock: dict[str, Any], folder: Path) -> None:
             f"transformers does not know the model type {model_type!r} of {folder}, and remote code is never used. "
             "Upgrade transformers, or remove `checkpoint`."
         )
-    backend = auto.backend_tokenizer
-    pipeline = msgspec.json.decode(backend.to_str())
+    pipeline = msgspec.json.decode(auto.backend_tokenizer.to_str())
     loaded = tokenizer.edited(normalizer=pipeline["normalizer"], pre_tokenizer=pipeline["pre_tokenizer"])
-    if pipeline["model"]["type"] != tokenizer.spec["model"]["type"] or any(
-        loaded.pre_tokens(text) != tokenizer.pre_tokens(text) for text in PROSE
+    if (
+        (model_type in _REBUILT and (stock["open"] or stock["method"] == "unigram"))
+        or pipeline["model"]["type"] != tokenizer.spec["model"]["type"]
+        or any(loaded.pre_tokens(text) != tokenizer.pre_tokens(text) for text in PROSE)
     ):
         raise TokgraftError(
-            f"Beside a config.json of type {model_type}, transformers loads the tokenizer as {type(auto).__name__}, "
-            "which puts its own pre-tokenizer and model in place of the file's. The checkpoint would get other ids "
-            "than were built. Use `boundaries: phrases` and `method: native`, or remove `checkpoint`."
+            f"Beside a config.json of type {model_type}, transformers 5 puts its own pre-tokenizer and model in place "
+            "of those in tokenizer.json, so the checkpoint would get other ids than were built. "
+            "Use `boundaries: phrases` and `method: native`, or remove `checkpoint`."
         )

@@ -104,7 +104,8 @@ def _record(folder: Path) -> Record | None:
 
 def _digests(folder: Path) -> dict[str, str]:
     """A folder inside has none, so it counts as a change."""
-    return {path.name: digest(path) if path.is_file() else "" for path in sorted(folder.iterdir()) if path.name != FILE}
+    paths = (path for path in sorted(folder.iterdir()) if path.name not in (FILE, ".done"))
+    return {path.name: digest(path) if path.is_file() else "" for path in paths}
 
 
 def _set_aside(target: Path, record: Record | None) -> None:
