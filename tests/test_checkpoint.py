@@ -122,6 +122,11 @@ def test_untied_ends_follow_their_own_rules_and_the_corpus(tmp_path):
     np.testing.assert_allclose(rare, 1 + np.log(1.5 / 101.5) / 15, atol=1e-3)
 
 
+def test_a_masked_model_gets_the_mean_of_the_parts(tmp_path):
+    old = weights(tmp_path / "base", architectures=["BertForMaskedLM"])[EMBEDDING]
+    np.testing.assert_allclose(extended(tmp_path)[EMBEDDING][100], old[[4, 50]].mean(0), atol=1e-6)
+
+
 def test_tying_stays_unless_asked(tmp_path):
     old = weights(tmp_path / "base", sharded=True)[EMBEDDING]
     assert HEAD not in extended(tmp_path)

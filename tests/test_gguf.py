@@ -17,12 +17,14 @@ from tokgraft.checkpoint.tasks import frame
 from tokgraft.errors import TokgraftError
 from tokgraft.families import formats
 from tokgraft.families.byte_level import BYTES_ONLY, split_by
+from tokgraft.families.specials import added_token
 from tokgraft.families.to_unigram import to_unigram
 from tokgraft.files import read_folder, write_folder
 from tokgraft.llama_cpp.export import export
 from tokgraft.llama_cpp.vocabulary import _PRE_TOKENIZERS, vocabulary
 from tokgraft.probes import PROBES
 
+UNCASED = "google-bert/bert-base-uncased"
 CONVERTER = """
 import json, sys, gguf, numpy
 from tokenizers import Tokenizer
@@ -91,6 +93,7 @@ def test_every_end_token_ends_a_reply(on_smollm2):
 
 def test_what_llama_cpp_would_tokenize_differently_is_refused(on_smollm2, on_llama):
     smollm2, llama = families.load(on_smollm2[300]), families.load(on_llama[300])
+    uncased = formats.read(hub.locate(UNCASED))
     unmerged = smollm2.extended([("zzzqqq", 0.0, 1)], ignore_merges=True)
     refused = {
         "boundaries: phrases": smollm2.opened(),
@@ -100,7 +103,8 @@ def test_what_llama_cpp_would_tokenize_differently_is_refused(on_smollm2, on_lla
         "at run time": smollm2.configured(tokgraft_runtime={"jieba": True}),
         "no byte fallback": to_unigram(llama, -50),
         "needs the scores": type(llama)(llama.spec, llama.config),
-        "Hangul": formats.read(hub.locate("google-bert/bert-base-uncased")).extended([("\u110b\u1169", 0.0, 1)]),
+        "Hangul": uncased.extended([("\u110b\u1169", 0.0, 1)]),
+        "'中文', by length": uncased.edited(added_tokens=[added_token(30522, "中文", special=False)]),
         "lower-cases": formats.read(hub.locate("google-bert/bert-base-chinese")),
     }
     for message, tokenizer in refused.items():
@@ -111,7 +115,7 @@ def test_what_llama_cpp_would_tokenize_differently_is_refused(on_smollm2, on_lla
 def assert_same_ids(folder, scratch, *texts, inexact=False, probes=PROBES):
     export(folder, scratch / "vocabulary.gguf", inexact=inexact)
     tokenizer = families.load(folder)
-    corpus = [(DATA / name).read_text("utf-8") for name in ("medical-zh.txt", "english.txt")]
+    corpus = [(DATA / name).read_text("utf-8") for name in ("medical-zh.txt", "english.txt", "nusantara.txt")]
     for text in ("\n".join([*corpus, *probes]), *texts):
         command = [
             "llama-tokenize",
@@ -146,9 +150,9 @@ def test_llama_cpp_gives_the_ids_of_sentencepiece_bpe(tmp_path, on_llama):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("base", ["google-t5/t5-small", "google-bert/bert-base-uncased"])
-def test_llama_cpp_gives_the_ids_of_other_families(tmp_path, base):
-    run = build(tmp_path, base=base, new_tokens=1500, special_tokens=["<|tool|>"])
+@pytest.mark.parametrize(("base", "corpus"), [("google-t5/t5-small", "medical-zh.txt"), (UNCASED, "nusantara.txt")])
+def test_llama_cpp_gives_the_ids_of_other_families(tmp_path, base, corpus):
+    run = build(tmp_path, base=base, corpus=DATA / corpus, new_tokens=1500, special_tokens=["<|tool|>"])
     noted = vocabulary(families.load(run[1500])).notes
     assert ("bert" in base) == any("Hangul and on combining accents" in note for note in noted)
     probes = [text for text in PROBES if not (noted and ("오" in text or "\u0301" in text))]

@@ -15,6 +15,7 @@ from tokgraft.checkpoint.source import (
     Source,
     architecture,
     check_untiable,
+    is_causal,
     text_config,
 )
 from tokgraft.checkpoint.weights import Grown, write_tensors
@@ -54,7 +55,7 @@ def layout(source: Source, options: CheckpointOptions) -> tuple[bool, Rule, Rule
     if options.untie:
         check_untiable(source.config, architecture(source.config))
         tied = False
-    return tied, *rules(options, tied)
+    return tied, *rules(options, tied, is_causal(source.config, architecture(source.config)))
 
 
 def _configs(source: Source, tokenizer: Family, rows: Sequence[Row], size: int, untie: bool) -> dict[str, bytes]:

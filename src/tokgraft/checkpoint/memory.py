@@ -56,7 +56,7 @@ def extend(
         Task.of(kind_of(config.to_dict(), name), tokenizer)
         if not corpus:
             raise TokgraftError("`calibrate` needs `texts`: pass some thousands of the corpus's documents.")
-    input_rule, output_rule = rules(chosen, tied and not chosen.untie)
+    input_rule, output_rule = rules(chosen, tied and not chosen.untie, source.is_causal(config.to_dict(), name))
     generation = getattr(model, "generation_config", None)
     parts = [(config.get_text_config(), False), *([(generation, True)] if generation else [])]
     changes = [settings.token_ids(part.to_dict(), tokenizer, rows, generation=flag) for part, flag in parts]

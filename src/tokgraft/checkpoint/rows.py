@@ -79,18 +79,19 @@ class Growth:
         return tail
 
 
-def rules(options: CheckpointOptions, tied: bool) -> tuple[Rule, Rule]:
-    """The rules for input rows and for output rows."""
+def rules(options: CheckpointOptions, tied: bool, causal: bool) -> tuple[Rule, Rule]:
+    """The rules for input rows and for output rows. The order of parts matters to a model that reads left to right."""
+    usual: tuple[Rule, Rule] = ("mean", "mean") if not causal else ("ends", "ends") if tied else ("last", "first")
     if not tied:
         given = options.input, options.output
-        return "last" if given[0] == "auto" else given[0], "first" if given[1] == "auto" else given[1]
+        return usual[0] if given[0] == "auto" else given[0], usual[1] if given[1] == "auto" else given[1]
     asked = {options.input, options.output} - {"auto"}
     if len(asked) > 1:
         raise TokgraftError(
             "The model ties its head to its embeddings, so `input` and `output` can't differ. "
             "Set one of them, or add `untie: true`."
         )
-    rule = asked.pop() if asked else "ends"
+    rule = asked.pop() if asked else usual[0]
     return rule, rule
 
 

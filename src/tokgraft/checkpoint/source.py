@@ -78,7 +78,7 @@ def read_config(folder: Path) -> Json:
         )
     config = read_object(file)
     if not isinstance(config, dict) or not isinstance(text_config(config).get("vocab_size"), int):
-        raise TokgraftError(f"{file} gives no single `vocab_size`, so its layout is unknown. Remove `checkpoint`.")
+        raise TokgraftError(f"{file} gives no single `vocab_size` as a whole number. Mend it, or remove `checkpoint`.")
     check_config(config, str(file))
     return config
 
@@ -119,8 +119,12 @@ def architecture(config: Json) -> str:
     return str((config.get("architectures") or [""])[0])
 
 
+def is_causal(config: Json, architecture: str) -> bool:
+    return architecture.endswith(("ForCausalLM", "LMHeadModel")) and not config.get("is_encoder_decoder")
+
+
 def check_untiable(config: Json, architecture: str) -> None:
-    if config.get("model_type") not in UNTIABLE or not architecture.endswith(("ForCausalLM", "LMHeadModel")):
+    if config.get("model_type") not in UNTIABLE or not is_causal(config, architecture):
         raise TokgraftError(
             f"`untie` works on causal models of the types {', '.join(UNTIABLE)}. "
             f"This is {architecture or config.get('model_type')}, so remove it."

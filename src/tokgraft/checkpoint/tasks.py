@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tokgraft.checkpoint.source import is_causal
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 
@@ -20,7 +21,7 @@ def kind_of(config: dict[str, Any], architecture: str) -> Kind:
         return "spans"
     if architecture.endswith("ForMaskedLM"):
         return "masked"
-    if architecture.endswith(("ForCausalLM", "LMHeadModel")) and not config.get("is_encoder_decoder"):
+    if is_causal(config, architecture):
         return "causal"
     raise TokgraftError(
         f"`calibrate` needs a causal or masked language model or a T5, and this is {architecture or 'none'}. "

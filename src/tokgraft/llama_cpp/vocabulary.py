@@ -74,10 +74,8 @@ def vocabulary(tokenizer: Family, stops: Sequence[int] = (), inexact: bool = Fal
         case _:
             raise _refusal("it has no word model", "Use `bpe` or `unigram`")
     for token, added in tokenizer.added.items():
-        if added["single_word"] or (added["normalized"] and isinstance(tokenizer, WordPiece)):
-            raise _refusal(
-                f"it would match {token!r} inside words and only in that spelling", "Use `boundaries: phrases`"
-            )
+        if added["single_word"]:
+            raise _refusal(f"it would match {token!r} inside words too", "Use a base without `single_word` tokens")
         if added["lstrip"] or added["rstrip"]:
             result.notes.append(f"llama.cpp keeps the spaces around {token!r}, as it does with the base.")
     result.settings |= _special_ids(tokenizer, stops)
@@ -167,6 +165,11 @@ def _sentencepiece(tokenizer: Marked, inexact: bool) -> Vocabulary:
 def _wordpiece(tokenizer: WordPiece) -> Vocabulary:
     if tokenizer.pre_tokens("Éa中文,") != ["ea", "中", "文", ","]:
         raise _refusal("its WordPiece always lower-cases text and strips accents", "Use an uncased BERT as the base")
+    if spanning := [token for token, added in tokenizer.added.items() if added["normalized"] or token[0].isalnum()]:
+        raise _refusal(
+            f"it matches tokens that span words, such as {spanning[0]!r}, by length and not from the left",
+            "Use a base that is not WordPiece",
+        )
     tokens = [
         token if token in tokenizer.reserved else token.removeprefix(tokenizer.prefix) if tokenizer.continues(token)
         else spm.SPACE + token
