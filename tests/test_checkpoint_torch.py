@@ -158,7 +158,7 @@ def test_real_models_extend_and_run(tmp_path, base, kind, prompt, options):
     assert ids == AutoTokenizer.from_pretrained(source)(prompt).input_ids
     torch.testing.assert_close(logits(new, ids)[:, :first], logits(old, ids)[:, :first])
 
-    chinese = tokenizer("患者出现急性心肌梗死", return_tensors="pt")
+    chinese = tokenizer((DATA / "medical-zh.txt").read_text("utf-8")[-60:], return_tensors="pt")
     assert chinese.input_ids.max() >= first and logits(new, chinese.input_ids[0].tolist()).isfinite().all()
     if kind != MASKED:
         assert new.generate(**chinese, max_new_tokens=3).max() < len(tokenizer)
