@@ -1,7 +1,6 @@
-"""In: the published folders and the base's weights. Out: results/<name>/<size>/model/."""
+# In: the published folders and the base's weights. Out: results/<name>/<size>/model/.
 
 
-# Only a marker is declared, because Snakemake deletes outputs before a job, and users train the model in place.
 rule model:
     input:
         settings=plan.settings("checkpoint"),
@@ -10,6 +9,7 @@ rule model:
         original=rules.base.output.original,
         shards=rules.sample.output.shards,
         heldout=rules.sample.output.heldout,
+    # Only a marker is declared, because Snakemake deletes outputs before a job, and users train the model in place.
     output:
         done=plan.root / "{size}/model/.done",
     log:
