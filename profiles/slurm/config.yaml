@@ -27,3 +27,4 @@ set-resources:
   train: {mem_mb: 6000, runtime: 120}
   verify: {mem_mb: 6000, runtime: 30}
   publish: {mem_mb: 500}
+  model: {mem_mb: 8000, runtime: 60}  # calibration needs more, and a GPU: see docs/clusters.md
