@@ -32,12 +32,17 @@ def plain_script(train, base, sizes, out):
     from sentencepiece import sentencepiece_model_pb2 as pb
 
     jieba.setLogLevel("ERROR")
-    words = out / "words.txt"
-    words.write_text("".join(" ".join(jieba.cut(line)) + "\n" for line in lines_of(train)), "utf-8")
+    words = [word for line in lines_of(train) for word in jieba.cut(line) if word.strip()]
     for size in sizes:
         written = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
-            input=str(words), model_writer=written, model_type="bpe", vocab_size=size, num_threads=2, minloglevel=2
+            sentence_iterator=iter(words),
+            model_writer=written,
+            model_type="bpe",
+            vocab_size=size,
+            add_dummy_prefix=False,
+            num_threads=2,
+            minloglevel=2,
         )
         model = pb.ModelProto.FromString(base.read_bytes())
         known = {piece.piece for piece in model.pieces}

@@ -1,6 +1,7 @@
 """The promises, checked on a tokenizer through the real libraries."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -23,21 +24,15 @@ class Encoded:
 
     def __init__(self, tokenizer: Family, texts: Sequence[str]) -> None:
         self.tokenizer, self.texts = tokenizer, list(texts)
-        # Not cached properties, which before Python 3.12 let only one thread compute at a time.
-        self._ids: Ids | None = None
-        self._sentencepiece_ids: Ids | None = None
 
-    @property
+    @cached_property
     def ids(self) -> Ids:
-        if self._ids is None:
-            self._ids = self.tokenizer.encode(self.texts)
-        return self._ids
+        return self.tokenizer.encode(self.texts)
 
-    @property
+    @cached_property
     def sentencepiece_ids(self) -> Ids | None:
-        if self._sentencepiece_ids is None and self.tokenizer.processor:
-            self._sentencepiece_ids = self.tokenizer.processor.encode(self.texts, num_threads=1)
-        return self._sentencepiece_ids
+        processor = self.tokenizer.processor
+        return processor.encode(self.texts, num_threads=1) if processor else None
 
     def changed_by_tokenizers(self, places: Sequence[int]) -> set[int]:
         """Which of these texts don't come back as they were."""

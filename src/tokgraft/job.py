@@ -20,6 +20,9 @@ log = logging.getLogger("tokgraft")
 def run(stage: str, flags: list[str]) -> int:
     """Call a stage's function with its saved settings and these `--name value...` flags. Return an exit status."""
     gc.disable()  # Stages hold millions of strings and make few cycles.
+    if stage != "checkpoint":
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting its threads costs more than they save.
+        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # transformers would spend seconds on it.
     function = getattr(importlib.import_module(f"tokgraft.stages.{stage}"), stage)
     types = get_type_hints(function)
     parser = argparse.ArgumentParser(stage, argument_default=argparse.SUPPRESS, allow_abbrev=False)

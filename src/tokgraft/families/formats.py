@@ -53,13 +53,19 @@ def read(path: Path, options: BaseOptions | None = None, *, exact: bool = True) 
     return bare.from_lines(path, options, exact)
 
 
-def auto_tokenizer(folder: Path) -> Any:
-    """Load a folder as its users will."""
+def auto_class() -> Any:
+    """Importing it takes a second."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     from transformers import AutoTokenizer
 
+    return AutoTokenizer
+
+
+def auto_tokenizer(folder: Path) -> Any:
+    """Load a folder as its users will."""
+    loader = auto_class()
     try:
-        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
+        return loader.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
     except Exception as error:  # transformers raises every kind.
         reason = str(error).strip().partition("\n")[0]
         raise TokgraftError(

@@ -5,6 +5,7 @@ import fcntl
 import os
 import shlex
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -53,6 +54,9 @@ class Run:
             remove(path)
 
     def succeeded(self) -> None:
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()  # Snakemake would wait a second for its rate limiter before it exits.
         root = self.plan.root
         if not (root / "summary.tsv").exists():
             return
@@ -70,6 +74,7 @@ class Run:
                 tokens += f", {abs(savings):.1%} {'more' if savings < 0 else 'fewer'} than the base"
                 tokens += ", which drops much of the text as unknown" if lossy else ""
             lines.append(f"  {root / size}  {verdict['obtained']:,} new tokens{short}; {tokens}")
+            lines += [f"  {root / size / 'model'}  the checkpoint"] if self.plan.config.checkpoint else []
         lines += dict.fromkeys(note for verdict in verdicts.values() for note in verdict["notes"])
         print("\n".join([*lines, f"Report: {root / 'report.html'}"]), file=sys.stderr)
 

@@ -3,12 +3,12 @@
 import itertools
 import logging
 from array import array
-from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from msgspec.structs import replace
 
 from tokgraft import checks, families
 from tokgraft.checks import Encoded, finding
@@ -17,9 +17,10 @@ from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
-from tokgraft.families.formats import auto_tokenizer
+from tokgraft.families.formats import auto_class, auto_tokenizer
 from tokgraft.families.unigram import Unigram
 from tokgraft.files import read_json, to_json, write
+from tokgraft.forking import forked_map
 from tokgraft.mapping import Mapping
 from tokgraft.probes import PROBES
 from tokgraft.runtime import prepare
@@ -27,9 +28,6 @@ from tokgraft.settings import InputFile, Method, Runtime
 from tokgraft.verdict import Finding, Measured, Stream, Verdict
 
 log = logging.getLogger("tokgraft")
-
-_AHEAD = 2
-"""Sizes that are checked ahead of the current one. Each holds a loaded tokenizer."""
 
 
 def verify(
@@ -55,69 +53,72 @@ def verify(
     texts = [*documents, *PROBES, *(f"a{token}b {token}" for token in specials[:100])]
     base, ground = families.load_base(original), families.load(stock)
     reference = Encoded(base or ground, texts)
-    sweep = _Sweep(base, ground, reference, read_all(protect), method, frozenset(specials), required_terms)
-    log.info("checking %d sizes on %s held-out documents", len(sizes), f"{len(documents):,}")
+    log.info("checking the promises on %s held-out documents", f"{len(documents):,}")
+    with ThreadPoolExecutor(1) as pool:
+        encoding = pool.submit(lambda: base and (reference.ids, reference.sentencepiece_ids))
+        auto_class()
+        encoding.result()
 
-    found, streams, learned = {}, {}, {}
-    with ThreadPoolExecutor(min(threads, 4)) as pool:
-        ready = pool.submit(lambda: base and (reference.ids, reference.sentencepiece_ids))
-        checking = deque(pool.submit(sweep.check, folder, ready) for folder in folders[:_AHEAD])
-        for place, (size, folder) in enumerate(zip(sizes, folders, strict=True)):
-            auto = auto_tokenizer(folder)
-            checking.extend(pool.submit(sweep.check, later, ready) for later in folders[place + _AHEAD :][:1])
-            result, learned[size], findings = checking.popleft().result()
-            tokenizer = result.tokenizer
-            findings.append(checks.transformers_agrees(result, auto, texts[len(documents) :]))
-            findings.append(_nested(learned, size))
-            _raise_if_broken(findings, size)
-            asked = size - (len(tokenizer.tokens) - len(learned[size]) if total else 0)
-            found[size] = Verdict(
-                vocab_size=len(tokenizer.tokens),
-                first_new_id=len(base.tokens) if base else 0,
-                asked=asked,
-                obtained=len(learned[size]),
-                special_tokens={token: tokenizer.ids[token] for token in specials},
-                findings=sorted(findings, key=lambda each: each.promise),
-                notes=_notes(tokenizer, specials),
-            )
-            streams[size] = _stream(result.ids[: len(documents)])
+    sweep = _Sweep(base, ground, reference, len(documents), read_all(protect), method, specials, required_terms)
+    found: dict[int, Verdict] = {}
+    streams, smaller = {}, None
+    for size, (verdict, learned, stream) in zip(sizes, forked_map(sweep.check, folders, threads), strict=True):
+        findings = sorted([*verdict.findings, _nested(learned, smaller)], key=lambda each: each.promise)
+        _raise_if_broken(findings, size)
+        asked = size - (verdict.vocab_size - verdict.obtained if total else 0)
+        found[size], streams[size], smaller = replace(verdict, asked=asked, findings=findings), stream, learned
     shards.save(measured, Measured(_stream(reference.ids[: len(documents)]) if base else None, streams))
     write(verdicts, to_json(found))
 
 
 @dataclass(frozen=True)
 class _Sweep:
-    """What the checks of every size share."""
+    """What the checks of every size share. The texts are `documents` held-out ones and then the probes."""
 
     base: Family | None
     stock: Family
     reference: Encoded
+    documents: int
     protected: list[str]
     method: Method
-    specials: frozenset[str]
+    specials: Sequence[str]
     terms: Sequence[str]
 
-    def check(self, folder: Path, base_encoded: Future[Any]) -> tuple[Encoded, dict[str, int], list[Finding]]:
-        """The encoded texts, the learned tokens with their ids, and what the checks of one folder found."""
-        tokenizer, unigram = families.load(folder), self.method == "unigram"
+    def check(self, folder: Path) -> tuple[Verdict, dict[str, int], Stream]:
+        """What the checks of one folder found, its learned tokens with their ids, and the held-out ids."""
+        tokenizer = families.load(folder)
         result = Encoded(tokenizer, self.reference.texts)
-        learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in self.specials}
+        specials = {token: tokenizer.ids[token] for token in self.specials}
+        learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in specials}
+        verdict = Verdict(
+            vocab_size=len(tokenizer.tokens),
+            first_new_id=len(self.base.tokens) if self.base else 0,
+            asked=len(learned),
+            obtained=len(learned),
+            special_tokens=specials,
+            findings=self._findings(folder, result, list(learned)),
+            notes=_notes(tokenizer, self.specials),
+        )
+        return verdict, learned, _stream(result.ids[: self.documents])
+
+    def _findings(self, folder: Path, result: Encoded, learned: list[str]) -> list[Finding]:
+        tokenizer, unigram = result.tokenizer, self.method == "unigram"
         findings = [
             checks.ids_kept(tokenizer, self.base, respelled=unigram),
-            checks.reachable(tokenizer, list(learned)),
+            checks.reachable(tokenizer, learned),
             _mapped(tokenizer, self.base, read_json(folder / "mapping.json", Mapping)),
+            checks.round_trips(result, self.reference),
+            checks.libraries_agree(result, self.reference if self.base else None),
+            checks.transformers_agrees(result, auto_tokenizer(folder), result.texts[self.documents :]),
         ]
-        base_encoded.result()
-        findings.append(checks.round_trips(result, self.reference))
-        findings.append(checks.libraries_agree(result, self.reference if self.base else None))
         if self.base:
             findings.append(checks.no_drift(result, self.reference, waived=unigram))
         if self.base and self.protected:
             new, old = Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)
             findings.append(checks.protected(new, old, waived=unigram))
         if self.terms or self.specials:
-            findings.append(_single(tokenizer, self.terms, sorted(self.specials)))
-        return result, learned, findings
+            findings.append(_single(tokenizer, self.terms, self.specials))
+        return findings
 
 
 def _mapped(tokenizer: Family, base: Family | None, mapping: Mapping) -> Finding:
@@ -148,21 +149,15 @@ def _single(tokenizer: Family, terms: Sequence[str], specials: Sequence[str]) ->
     return finding(3, "Required terms and special tokens are one token each", f"{len(texts):,} texts", failures)
 
 
-def _nested(learned: dict[int, dict[str, int]], size: int) -> Finding:
-    """Promise 8, against the smaller sizes."""
-    smaller = [each for each in learned if each < size]
+def _nested(learned: dict[str, int], smaller: dict[str, int] | None) -> Finding:
+    """Promise 8, against the next smaller size."""
     failures = [
-        f"{token!r} has id {id} at size {each} and {learned[size].get(token)} at size {size}"
-        for each in smaller[-1:]
-        for token, id in learned[each].items()
-        if learned[size].get(token) != id
+        f"{token!r} has id {learned.get(token)}, and {id} in the smaller size"
+        for token, id in (smaller or {}).items()
+        if learned.get(token) != id
     ]
-    return finding(
-        8,
-        "Smaller sizes have the same tokens at the same ids",
-        f"size {smaller[-1]:,}" if smaller else "nothing: this is the smallest size",
-        failures,
-    )
+    checked = "nothing: this is the smallest size" if smaller is None else f"{len(smaller):,} tokens"
+    return finding(8, "Smaller sizes have the same tokens at the same ids", checked, failures)
 
 
 def _raise_if_broken(findings: list[Finding], size: int) -> None:
