@@ -158,7 +158,7 @@ def test_the_manifest_rebuilds_the_same_bytes_offline(on_smollm2, tmp_path, monk
 
 def test_a_hub_base_stays_at_its_commit(on_smollm2):
     lock = json.loads((on_smollm2.results / "base.lock").read_text())
-    assert lock == {"base": SMOLLM2, "revision": None, "commit": manifest(on_smollm2[300])["base_revision"]}
+    assert lock == {f"{SMOLLM2}@main": manifest(on_smollm2[300])["base_revision"]}
 
 
 def test_a_configfile_replaces_the_example_whole(tmp_path):
@@ -187,3 +187,11 @@ def test_no_remote_code_runs(tmp_path, on_llama):
     (base / "tokenizer_config.json").write_text(json.dumps(config))
     assert "without remote code" in build(tmp_path, base=base, new_tokens=5, ok=False).output
     assert not (tmp_path / "ran").exists()
+
+
+def test_results_are_neither_read_as_corpus_nor_replaced_as_inputs(tmp_path):
+    saved(tmp_path / "data/a.txt", "心肌缺血", "心肌梗死")
+    config = {"corpus": "**/*.txt", "new_tokens": 10}
+    build(tmp_path, **config)
+    assert list(tmp_path.glob("results/**/*.txt")) and rerun(tmp_path, **config) == set()
+    assert "would replace its folder" in build(tmp_path, **config, base="results/test/10", ok=False).output

@@ -1,4 +1,4 @@
-# Needs the `slurm` extra. docs/clusters.md says how the resources were measured and how to change them.
+# Needs the `slurm` extra. docs/clusters.md says how to change the resources.
 executor: slurm
 jobs: 32
 latency-wait: 60

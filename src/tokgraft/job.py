@@ -5,6 +5,7 @@ import gc
 import importlib
 import logging
 import os
+import resource
 import sys
 from pathlib import Path
 from typing import get_origin, get_type_hints
@@ -48,9 +49,14 @@ def run(stage: str, flags: list[str]) -> int:
     except Exception:
         log.exception("This is a fault in tokgraft. Please report it with this log.")
     else:
-        log.debug("done")
+        log.debug("done, with a peak of %d MiB", _peak_mebibytes())
         return 0
     return 1
+
+
+def _peak_mebibytes() -> int:
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return peak >> (20 if sys.platform == "darwin" else 10)
 
 
 def _log_to(path: Path, stage: str) -> None:

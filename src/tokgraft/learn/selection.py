@@ -87,8 +87,8 @@ class _Trial:
 
     def __init__(self, pool: Pool, stock: Family, terms: dict[str, str], barred: set[str]) -> None:
         self.pool, self.stock = pool, stock
-        self.pieces = {piece: code for code in reversed(pool.uses) if (piece := pool.piece(code)) not in barred}
-        allowed = set(self.pieces.values())
+        by_piece = {piece: code for code in reversed(pool.uses) if (piece := pool.piece(code)) not in barred}
+        allowed = set(by_piece.values())
         gone = {code for code in pool.uses if len(code) == 1 and code not in allowed}
         codes = [code for code in pool.uses if code in allowed and gone.isdisjoint(code)]
         self.pinned = set(pool.pinned) - gone
@@ -101,15 +101,16 @@ class _Trial:
                 characters += self._admit(self.splitter, piece, term, barred)
             codes = [*characters, *self.splitter.order]
         else:
-            self.loose = [Learned(piece) for piece in terms if piece not in self.pieces]
-            self.pinned |= {self.pieces[piece] for piece in terms if piece in self.pieces}
+            self.loose = [Learned(piece) for piece in terms if piece not in by_piece]
+            self.pinned |= {by_piece[piece] for piece in terms if piece in by_piece}
             scores = pool.scores or dict.fromkeys(codes, -1.0)
             kept = set(codes)
             self.splitter = Lattice({c: score for c, score in scores.items() if c in kept or c not in pool.uses})
         self.uses = {code: pool.uses.get(code, 0.0) for code in codes}
         self.order = {code: place for place, code in enumerate(self.uses)}
-        for code in pool.uses.keys() - self.uses.keys() if stock.merging else ():
-            for part in self.splitter.parts(code) if len(code) > 1 else ():
+        dropped = [code for code in pool.uses if code not in self.uses and len(code) > 1] if stock.merging else []
+        for code in dropped:
+            for part in self.splitter.parts(code):
                 if part in self.uses:
                     self.uses[part] += pool.uses[code]
 

@@ -11,6 +11,7 @@ from tokgraft.files import digest, read_json, to_json, write
 from tokgraft.settings import InputFile, Source
 
 T = TypeVar("T")
+RESULTS = Path("results")
 
 
 class Inputs:
@@ -65,6 +66,9 @@ def _expand(key: str, pattern: str) -> list[Path]:
     for path in [named] if named.exists() else map(Path, sorted(glob.glob(str(named), recursive=True))):
         inside = sorted(glob.glob("**", root_dir=path, recursive=True)) if path.is_dir() else [""]
         files += [file for name in inside if not (file := path / name).is_dir()]
+    results = RESULTS.absolute()
+    if not named.absolute().is_relative_to(results):
+        files = [file for file in files if not file.absolute().is_relative_to(results)]
     if not files:
         raise TokgraftError(f"{key}: no file matches {pattern}. Check the path; it starts from {Path.cwd()}.")
     if special := next((file for file in files if not file.is_file()), None):

@@ -18,12 +18,10 @@ from tokgraft.files import read_json, to_json, write
 from tokgraft.layout import files_of
 from tokgraft.planning.checkpoint import checkpoint_jobs
 from tokgraft.planning.fingerprint import fingerprint, libraries
-from tokgraft.planning.inputs import Inputs
+from tokgraft.planning.inputs import RESULTS, Inputs
 from tokgraft.settings import InputFile, Segmenter, Source
 from tokgraft.text import read_entries, read_lines
 from tokgraft.trainer_options import LAYOUT, with_defaults
-
-RESULTS = Path("results")
 
 Arguments = dict[str, Any]
 
@@ -48,6 +46,7 @@ class Plan:
         self.groups = range(len(self.jobs) - 1)
         self.jobs |= self._building()
         self.jobs |= checkpoint_jobs(self)
+        self._check_inputs_are_safe()
         self.jobs["publish"] = {"provenance": self._provenance()}
 
     def settings(self, job: str) -> str:
@@ -62,6 +61,12 @@ class Plan:
                 write(path, content)
         self.inputs.save()
 
+    def _check_inputs_are_safe(self) -> None:
+        outputs = {(self.root / str(size)).resolve() for size in self.config.sizes}
+        for path in self.inputs.digests:
+            if not outputs.isdisjoint(Path(path).resolve().parents):
+                raise TokgraftError(f"{path} is an input, and this build would replace its folder. Change `name`.")
+
     def _locate_base(self) -> tuple[Path | None, str | None]:
         """A hub base stays at the commit of its first build until `base` or `revision` changes."""
         name, asked = self.config.base, self.config.revision
@@ -71,24 +76,22 @@ class Plan:
             if asked:
                 raise TokgraftError(f"`revision` is for a base on the hub, and {name} is here on disk. Remove one.")
             return hub.locate(name), None
-        lock = self.root / "base.lock"
+        lock, key = self.root / "base.lock", f"{name}@{asked or 'main'}"
         pinned = read_json(lock) if lock.exists() else {}
-        commit = pinned["commit"] if (pinned.get("base"), pinned.get("revision")) == (name, asked) else asked
-        path = Path(self.inputs.recall((name, commit), lambda: str(hub.locate(name, commit))))
-        if not path.is_dir():
-            path = hub.locate(name, commit)
-        if commit != path.name or not pinned:
-            write(lock, to_json({"base": name, "revision": asked, "commit": path.name}))
+        commit = pinned.get(key)
+        path = Path(self.inputs.recall((name, commit), lambda: str(hub.locate(name, commit)))) if commit else None
+        if path is None or not path.is_dir():
+            path = hub.locate(name, commit or asked)
+        if key not in pinned:
+            write(lock, to_json(pinned | {key: path.name}))
         self.inputs.recall((name, path.name), lambda: str(path))
         return path, path.name
 
     def _reading(self, heldout: list[InputFile]) -> dict[str, Arguments]:
         sampling = self.config.sample
         files = list(enumerate(self.corpus + heldout))
-        corpus, count = (
-            files[: len(self.corpus)],
-            min(len(self.corpus), _MOST_JOBS, math.ceil(self._bytes() / _SHARD_BYTES)),
-        )
+        corpus = files[: len(self.corpus)]
+        count = min(len(corpus), _MOST_JOBS, math.ceil(self._bytes() / _SHARD_BYTES))
         groups = [(corpus[start::count], 0 if heldout else sampling.heldout_share) for start in range(count)]
         groups += [(files[len(corpus) :], 1)] if heldout else []
         jobs: dict[str, Arguments] = {

@@ -15,7 +15,8 @@ from tokgraft.config import parse
 from tokgraft.errors import TokgraftError
 from tokgraft.files import PARTIAL, read_json, remove
 from tokgraft.planning.fingerprint import PACKAGE
-from tokgraft.planning.plan import RESULTS, Plan
+from tokgraft.planning.inputs import RESULTS
+from tokgraft.planning.plan import Plan
 
 
 class Run:
