@@ -25,6 +25,7 @@ lint: .venv/.installed
 constraints: .venv/.installed
 	$(BIN)/uv pip compile pyproject.toml --extra dev --extra gguf --extra slurm --upgrade \
 		--python-version 3.11 --no-header --no-annotate --quiet --output-file envs/constraints.txt
+	echo torch==2.13.0 >> envs/constraints.txt  # Apart, because what it needs depends on the machine.
 
 .venv/.installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -32,7 +33,7 @@ constraints: .venv/.installed
 	touch $@
 
 .venv/.heavy: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]' torch==2.13.0
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]'
 	touch $@
 
 .venv-transformers4/.installed: pyproject.toml
