@@ -9,6 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from tokgraft import hub
 from tokgraft.families import formats
+from tokgraft.families import spm as spm_files
 
 BERT = "google-bert/bert-base-chinese"
 CHAT = [{"role": "user", "content": "Hello there"}, {"role": "assistant", "content": "Hi"}]
@@ -171,3 +172,15 @@ def test_only_true_ties_count_as_ties():
     t5 = formats.read(hub.locate("google-t5/t5-small"))
     one, other, worse = ([t5.ids[piece] for piece in path.split()] for path in ("BB B", "B BB", "B B B"))
     assert t5.ties(one, other) and not t5.ties(one, worse) and not t5.on_grid
+
+
+def test_a_llama_folder_without_a_json_merges_as_its_model_does(tmp_path, llama_style):
+    """As in Mistral, the runs of spaces have early ids and merge last."""
+    model = spm_files.parse(llama_style)
+    names = [piece.piece for piece in model.pieces]
+    config = {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True, "legacy": False}
+    saved(tmp_path / "base/tokenizer_config.json", json.dumps(config))
+    reordered = spm_files.reordered(model, [*names[:259], *names[-3:], *names[259:-3]])
+    (tmp_path / "base/tokenizer.model").write_bytes(reordered.SerializeToString())
+    result, text = auto(build(tmp_path, base="base", new_tokens=50)[50]), "in  the   end"
+    assert result(text).input_ids == [1, *spm(tmp_path / "base").encode(text)]

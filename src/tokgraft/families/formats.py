@@ -11,7 +11,8 @@ from tokenizers import Tokenizer
 from tokgraft.errors import TokgraftError
 from tokgraft.families import bare, recognise, spm
 from tokgraft.families.family import ROLES, Family, Json
-from tokgraft.families.from_spm import CONFIG, from_spm
+from tokgraft.families.from_spm import CONFIG, from_spm, merges_of
+from tokgraft.families.marked import MarkedBpe
 from tokgraft.layout import MODEL_FILES, is_hub_folder, main_file
 from tokgraft.settings import BaseOptions
 from tokgraft.text import read_lines, read_object
@@ -92,7 +93,11 @@ def _folder(folder: Path) -> Family:
     tokenizer = _from_backend(backend, _config(folder, auto))
     for model in (folder / name for name in MODEL_FILES):
         if model.exists() and not bare.is_tiktoken(model):
-            return recognise(tokenizer.spec, tokenizer.config, _laid_out(spm.parse(model), tokenizer))
+            spec, proto = tokenizer.spec, _laid_out(spm.parse(model), tokenizer)
+            if not stored and isinstance(tokenizer, MarkedBpe):
+                # transformers 5 orders merges by id and not by score, which changes Mistral's runs of spaces.
+                spec = spec | {"model": spec["model"] | {"merges": merges_of(spm.pieces_of(proto))}}
+            return recognise(spec, tokenizer.config, proto)
     return tokenizer
 
 

@@ -73,12 +73,16 @@ def _model(spec: Any, pieces: list[spm.Piece]) -> Json:
     if spec.model_type == spm.UNIGRAM:
         scores = [(name, NEVER if kind == spm.UNUSED else score) for name, score, kind in pieces]
         return {"type": "Unigram", "unk_id": vocab[unknown], "vocab": scores, "byte_fallback": spec.byte_fallback}
-    ordinary = [name for name, _, kind in sorted(pieces, key=lambda piece: -piece[1]) if kind == spm.NORMAL]
     return {
         "type": "BPE",
         "unk_token": unknown,
         "fuse_unk": True,
         "byte_fallback": spec.byte_fallback,
         "vocab": vocab,
-        "merges": all_merges(ordinary, set(ordinary)),
+        "merges": merges_of(pieces),
     }
+
+
+def merges_of(pieces: list[spm.Piece]) -> list[tuple[str, str]]:
+    ordinary = [name for name, _, kind in sorted(pieces, key=lambda piece: -piece[1]) if kind == spm.NORMAL]
+    return all_merges(ordinary, set(ordinary))
