@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tokgraft.errors import TokgraftError
 
+MODEL_SUFFIXES = (".model", ".spm")
 MODEL_FILES = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model", "sentencepiece.model")
 VOCABULARY_FILES = ("tokenizer.json", *MODEL_FILES, "vocab.json", "vocab.txt")
 TOKENIZER_FILES = (

@@ -39,13 +39,18 @@ def install(files: dict[str, bytes], folder: Path, versions: Path) -> Path | Non
         return None
     moved = None
     if folder.is_dir() and any(folder.iterdir()):
-        places = (versions / f"replaced-{folder.name}-{number}" for number in itertools.count(1))
-        moved = folder.rename(next(place for place in places if not place.exists()))
+        moved = set_aside(folder, versions, folder.name)
         if _is_kept(moved, versions / version_of(old)):
             remove(moved)
             moved = None
     write_folder(folder, files)
     return moved
+
+
+def set_aside(folder: Path, versions: Path, name: str) -> Path:
+    """Move a folder that is being replaced to the first free `replaced-<name>-<n>`."""
+    places = (versions / f"replaced-{name}-{number}" for number in itertools.count(1))
+    return folder.rename(next(place for place in places if not place.exists()))
 
 
 def _only_users_files(names: set[str]) -> bool:

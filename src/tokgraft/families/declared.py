@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import bare, spm
-from tokgraft.layout import MODEL_FILES, is_hub_folder, main_file
+from tokgraft.layout import MODEL_FILES, MODEL_SUFFIXES, is_hub_folder, main_file
 from tokgraft.text import read_lines, read_object
 
 Entry = tuple[str, int]
@@ -46,7 +46,7 @@ class Declared:
 def model_file(path: Path) -> Path | None:
     """The SentencePiece model of a folder, or the file itself if it is one."""
     files = [path / name for name in MODEL_FILES] if is_hub_folder(path) else [main_file(path)]
-    models = (file for file in files if file.suffix.lower() in (".model", ".spm") and file.is_file())
+    models = (file for file in files if file.suffix.lower() in MODEL_SUFFIXES and file.is_file())
     return next((file for file in models if not bare.is_tiktoken(file)), None)
 
 

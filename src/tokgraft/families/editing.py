@@ -5,7 +5,7 @@ from typing import Any
 
 from tokgraft.families import recognise, spm
 from tokgraft.families.byte_level import split_by
-from tokgraft.families.family import ROLES, Family, Json, steps
+from tokgraft.families.family import CONTROL_TOKENS, ROLES, Family, Json, steps
 from tokgraft.families.from_spm import from_spm
 from tokgraft.families.marked import replace
 from tokgraft.families.specials import F, matching, with_specials
@@ -47,7 +47,7 @@ def hiding(tokenizer: Family, tokens: set[str]) -> Family:
         for token in tokens - {tokenizer.unknown}:
             proto.pieces[tokenizer.ids[token]].type = spm.CONTROL
     hidden = sorted(tokenizer.unmatched | tokens)
-    return guarded(recognise(spec, tokenizer.config | {"tokgraft_control_tokens": hidden}, proto), tokens)
+    return guarded(recognise(spec, tokenizer.config | {CONTROL_TOKENS: hidden}, proto), tokens)
 
 
 def guarded(tokenizer: F, controls: set[str]) -> F:
@@ -103,7 +103,7 @@ def with_added(tokenizer: Family, tokens: Sequence[Any], roles: Iterable[str]) -
     unmatched = {name: token.special for name, token in asked.items() if name not in grown.added}
     grown = matching(grown, unmatched, inline=False)
     if grown.unmatched & asked.keys():
-        grown = grown.configured(tokgraft_control_tokens=sorted(grown.unmatched - asked.keys()))
+        grown = grown.configured(**{CONTROL_TOKENS: sorted(grown.unmatched - asked.keys())})
     changes = {name: flags[name] for name in asked if name not in tokenizer.added}
     return _flagged(
         grown, {name: changes.get(name, {}) | ({"special": True} if t.special else {}) for name, t in asked.items()}

@@ -19,6 +19,8 @@ from tokgraft.ranking import Learned
 Json = dict[str, Any]
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+CONTROL_TOKENS = "tokgraft_control_tokens"
+"""The key of `tokenizer_config.json` that lists the tokens which no text produces."""
 
 
 class Family(ABC):
@@ -111,7 +113,7 @@ class Family(ABC):
     @cached_property
     def unmatched(self) -> set[str]:
         """Control tokens that only a program can insert."""
-        return set(self.config.get("tokgraft_control_tokens", ()))
+        return set(self.config.get(CONTROL_TOKENS, ()))
 
     @cached_property
     def reserved(self) -> set[str]:

@@ -13,7 +13,7 @@ from tokgraft.families import bare, recognise, spm
 from tokgraft.families.family import ROLES, Family, Json
 from tokgraft.families.from_spm import CONFIG, from_spm, merges_of
 from tokgraft.families.marked import MarkedBpe
-from tokgraft.layout import MODEL_FILES, is_hub_folder, main_file
+from tokgraft.layout import MODEL_FILES, MODEL_SUFFIXES, is_hub_folder, main_file
 from tokgraft.settings import BaseOptions
 from tokgraft.text import read_lines, read_object
 
@@ -49,7 +49,7 @@ def read(path: Path, options: BaseOptions | None = None, *, exact: bool = True) 
         if isinstance(content, dict) and isinstance(content.get("model"), dict):
             return _from_backend(_backend(path), CONFIG)
         return bare.from_json(path, content, options, exact)
-    if path.suffix.lower() in (".model", ".spm") and not bare.is_tiktoken(path):
+    if path.suffix.lower() in MODEL_SUFFIXES and not bare.is_tiktoken(path):
         return from_spm(spm.parse(path))
     return bare.from_lines(path, options, exact)
 

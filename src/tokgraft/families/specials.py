@@ -9,7 +9,7 @@ from tokenizers import processors
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.family import ROLES, Family, Json, steps
+from tokgraft.families.family import CONTROL_TOKENS, ROLES, Family, Json, steps
 from tokgraft.families.marked import replace
 from tokgraft.families.unigram import Unigram
 from tokgraft.settings import Kind, Template
@@ -44,7 +44,7 @@ def with_specials(tokenizer: F, kinds: dict[str, Kind], roles: dict[str, str]) -
 
     config: Json = {f"{role}_token": token for role, token in roles.items()}
     if hidden:
-        config["tokgraft_control_tokens"] = sorted({*tokenizer.unmatched, *hidden})
+        config[CONTROL_TOKENS] = sorted({*tokenizer.unmatched, *hidden})
     if extra := [token for token, kind in kinds.items() if kind == "special" and token not in roles.values()]:
         config["additional_special_tokens"] = tokenizer.config.get("additional_special_tokens", []) + extra
     proto = tokenizer.proto

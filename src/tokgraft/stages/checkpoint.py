@@ -1,7 +1,6 @@
 """Write a model that runs with the new tokenizer."""
 
 import hashlib
-import itertools
 import logging
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from tokgraft.files import digest, read_json, replacing, to_json, write
 from tokgraft.probes import PROBES
 from tokgraft.runtime import prepare
 from tokgraft.settings import InputFile, Runtime
+from tokgraft.versions import set_aside
 
 log = logging.getLogger("tokgraft")
 
@@ -115,6 +115,5 @@ def _set_aside(target: Path, record: Record | None) -> None:
     if record and not record.calibration and _digests(target) == record.outputs:
         return
     size, kept = target.parent.name, target.parent.parent / "versions"
-    places = (kept / f"replaced-{size}-model-{number}" for number in itertools.count(1))
-    moved = target.rename(next(place for place in places if not place.exists()))
+    moved = set_aside(target, kept, f"{size}-model")
     log.warning("%s was calibrated or changed after it was written. It is now in %s.", target, moved)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, spm
 from tokgraft.files import write
-from tokgraft.layout import VOCABULARY_FILES, whole
+from tokgraft.layout import MODEL_SUFFIXES, VOCABULARY_FILES, whole
 from tokgraft.settings import Kind, Special
 from tokgraft.stages.inject import add_specials
 from tokgraft.use import folders
@@ -17,7 +17,7 @@ from tokgraft.use.codec import Codec
 def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwrite: bool = False) -> dict[str, int]:
     """Write `source` with these tokens to `output`, a `.model` file or a folder, and return their ids."""
     output = whole(output)
-    bare = output.suffix.lower() in folders.MODEL_SUFFIXES and not output.is_dir()
+    bare = output.suffix.lower() in MODEL_SUFFIXES and not output.is_dir()
     _check_output(source, output, bare, overwrite)
     original = folders.load(source)
     _check_new(original, tokens)

@@ -12,12 +12,11 @@ from tokgraft.families.editing import from_model
 from tokgraft.families.from_spm import CONFIG
 from tokgraft.families.scratch import nemo_vocabulary
 from tokgraft.files import to_json, write
-from tokgraft.layout import is_hub_folder, main_file
+from tokgraft.layout import MODEL_SUFFIXES, is_hub_folder, main_file
 from tokgraft.mapping import FORMAT, Mapping, Row
 from tokgraft.stages.map import dense_mapping, listings
 from tokgraft.text import read_object
 
-MODEL_SUFFIXES = (".model", ".spm")
 _OVERRIDING = (
     "special_tokens_map.json",
     "added_tokens.json",
