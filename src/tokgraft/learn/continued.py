@@ -2,48 +2,31 @@
 
 import functools
 import logging
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, zip_longest
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tokgraft.corpus.words import Mask
 from tokgraft.families import Family, spm
-from tokgraft.learn.corpus import FIRST, Corpus, Passage
+from tokgraft.learn.corpus import FIRST, Corpus
+from tokgraft.learn.phrases import with_phrases
 from tokgraft.learn.pool import Pool, missing_characters
 from tokgraft.learn.splitters import Merges
 from tokgraft.settings import Boundaries
 
 log = logging.getLogger("tokgraft")
 
-_REPEATS = 0.5
-"""What a word counts for when it repeats within a page: one that is spread over many will recur in new text."""
-_FOLDS = 2
-"""The trainer has one thread, so phrases are learned from this many parts of the text at once."""
+_REPEATS = 2 / 3
+"""What a token counts for when it repeats within a page: one that is spread over many will recur in new text."""
+_WORDS = 3 / 8
+"""The share of the size that words get first. They merge before any phrase, so phrases seldom break one up."""
 
 
 def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int) -> Pool:
     log.info("learning words")
-    words = _merges(corpus.runs(passage.starts for passage in corpus.passages), size)
-    encoded = corpus.merged(words)
+    words = corpus.runs(passage.starts for passage in corpus.passages)
     if boundaries == "words":
-        return _pool(corpus, stock, encoded.names, encoded.counts(_REPEATS))
-
+        return _pool(corpus, stock, corpus.merged(_merges(words, size)))
+    encoded = corpus.merged(_merges(words, int(size * _WORDS)))
     log.info("learning phrases")
-    cuts = [_around_word_parts(passage) for passage in encoded.passages]
-    runs = encoded.runs(encoded.rare_pairs(cuts, keep=size * 3 // 4))
-    entries = list(runs.items())
-    with ThreadPoolExecutor(corpus.threads) as pool:
-        folds = pool.map(lambda start: _merges(dict(entries[start::_FOLDS]), size * 2 // 3), range(_FOLDS))
-        plain, damped = encoded.counts(), encoded.counts(_REPEATS)
-        phrases = list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*folds)))))
-
-    counts = encoded.merged_in(runs, phrases)
-    counts[: len(plain)] = np.maximum(plain + counts[: len(plain)], 0) * damped / np.maximum(plain, 1)
-    spelling = encoded.spelling()
-    return _pool(corpus, stock, [*encoded.names, *(phrase.translate(spelling) for phrase in phrases)], counts)
+    return _pool(corpus, stock, with_phrases(encoded, size))
 
 
 def given(corpus: Corpus, stock: Family, model: Path) -> Pool:
@@ -58,8 +41,7 @@ def given(corpus: Corpus, stock: Family, model: Path) -> Pool:
         code = codes.code(stock.piece(piece.replace(spm.SPACE, " ").encode())) if piece.strip(spm.SPACE) else ""
         if code and ord(max(code)) < known:
             merges.admit(code, lambda part: False)
-    encoded = corpus.merged(list(merges.order))
-    return _pool(corpus, stock, encoded.names, encoded.counts(_REPEATS))
+    return _pool(corpus, stock, corpus.merged(list(merges.order)))
 
 
 def _merges(runs: dict[str, int], size: int) -> list[str]:
@@ -78,17 +60,10 @@ def _merges(runs: dict[str, int], size: int) -> list[str]:
     return [piece for piece, _, kind in spm.pieces_of(model) if kind == spm.NORMAL and len(piece) > 1]
 
 
-def _around_word_parts(passage: Passage) -> Mask:
-    """Cut on both sides of every token that is not made of whole words."""
-    whole = passage.starts & np.roll(passage.starts, -1)
-    return ~(whole & np.roll(whole, 1))
-
-
-def _pool(corpus: Corpus, stock: Family, names: list[str], counts: NDArray[np.float64]) -> Pool:
-    """`names` are the codes of the symbols and the candidates, and `counts` their uses."""
+def _pool(corpus: Corpus, stock: Family, encoded: Corpus) -> Pool:
     missing, codes = missing_characters(corpus, stock), _Codes(corpus, stock)
     uses: dict[str, float] = {}
-    for code, count in zip(names, counts.tolist(), strict=True):
+    for code, count in zip(encoded.names, encoded.counts(_REPEATS).tolist(), strict=True):
         if len(code) > 1 or codes.piece(code) in missing:
             uses[code] = uses.get(code, 0) + count
     return Pool(uses, missing, functools.cache(codes.piece), codes.code)

@@ -12,18 +12,17 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sentencepiece import SentencePieceProcessor
 
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Segmented
-from tokgraft.corpus.words import Codes, Mask, from_codes, to_codes
+from tokgraft.corpus.words import Codes, Mask, from_codes
 from tokgraft.families import spm
 
 FIRST = 0x20000
 """The code point of symbol 0, the cut."""
 _STRETCH = 2000
 """Symbols in a stretch, about a page."""
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -97,24 +96,11 @@ class Corpus:
         spans = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist())
         return dict(zip(map(text.__getitem__, spans), counts.tolist(), strict=True))
 
-    def rare_pairs(self, cuts: Sequence[Mask], keep: int) -> list[Mask]:
-        """These cuts, and one inside every pair of neighbours that is not among the `keep` most frequent.
-
-        No token could hold such a pair and be frequent, and the shorter runs repeat, so training is far quicker.
-        """
-        size = np.uint64(len(self.names))
-        pairs = [(np.roll(each.symbols, 1) * size + each.symbols) * _MIX >> np.uint64(42) for each in self.passages]
-        counts = np.zeros(1 << 22, np.float32)
-        for passage, cut, hashes in zip(self.passages, cuts, pairs, strict=True):
-            gap = passage.symbols == 0
-            np.add.at(counts, hashes.view(np.int64)[~(cut | gap | np.roll(gap, 1))], np.float32(passage.weight))
-        seen = counts[counts > 0]
-        frequent = counts >= (np.partition(seen, -keep)[-keep] if len(seen) > keep else 0)
-        return [cut | ~frequent[hashes.view(np.int64)] for cut, hashes in zip(cuts, pairs, strict=True)]
-
     def merged(self, codes: Sequence[str]) -> Self:
         """Encode with these merges, in this order and without regard to words, as at run time."""
-        names, processor = self._encoder(codes)
+        names = [*map(chr, range(FIRST, FIRST + len(self.names))), *codes]
+        pieces = [(name, -place, spm.NORMAL) for place, name in enumerate(names)]
+        processor = spm.processor(spm.new(spm.BPE, [*pieces, ("<unk>", 0, spm.UNKNOWN)]))
         lengths = np.fromiter(map(len, names), np.int64)
 
         def encode(passage: Passage) -> Passage:
@@ -128,28 +114,13 @@ class Corpus:
         with ThreadPoolExecutor(self.threads) as pool:
             return replace(self, names=names, passages=list(pool.map(encode, self.passages)))
 
-    def merged_in(self, runs: dict[str, int], codes: Sequence[str]) -> NDArray[np.float64]:
-        """How the count of each symbol, and then of each of these merges, changes if they apply in these runs."""
-        names, processor = self._encoder(codes)
-        texts, weights = list(runs), np.fromiter(runs.values(), float)
-        lines = [chr(FIRST).join(texts[at : at + 32]) + chr(FIRST) for at in range(0, len(texts), 32)]
-        before = to_codes("".join(lines)) - FIRST
-        after = np.concatenate([before[:0], *processor.encode(lines, return_type="numpy", num_threads=self.threads)])
-        old, new = (np.bincount(ids, weights[np.cumsum(ids == 0) - (ids == 0)], len(names)) for ids in (before, after))
-        return np.asarray(new - old, np.float64)
-
-    def _encoder(self, codes: Sequence[str]) -> tuple[list[str], SentencePieceProcessor]:
-        names = [*map(chr, range(FIRST, FIRST + len(self.names))), *codes]
-        pieces = [(name, -place, spm.NORMAL) for place, name in enumerate(names)]
-        return names, spm.processor(spm.new(spm.BPE, [*pieces, ("<unk>", 0, spm.UNKNOWN)]))
-
     def spelling(self) -> dict[int, str]:
         """For `str.translate`: from a code to the names of its symbols."""
         return dict(enumerate(self.names, FIRST))
 
 
 def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    values = values * _MIX
+    values = values * MIX
     return values ^ values >> np.uint64(32)
 
 
