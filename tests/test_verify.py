@@ -50,3 +50,14 @@ def test_damage_fails_the_build(on_llama, tmp_path, damage, message):
     with pytest.raises(TokgraftError, match=message):
         verify([folder], *inputs, tmp_path / "verdicts", tmp_path / "measured", [300], specials=("<|tool|>",))
     assert not (tmp_path / "verdicts").exists()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_config_that_changes_the_ids_in_transformers_fails_the_build(on_llama, tmp_path, threads):
+    work = on_llama.results / ".work"
+    folder = shutil.copytree(on_llama[300], tmp_path / "300")
+    config = json.loads((folder / "tokenizer_config.json").read_text("utf-8"))
+    (folder / "tokenizer_config.json").write_text(json.dumps(config | {"pad_token": "者"}))
+    inputs = (work / "original", work / "stock", work / "heldout.msgpack")
+    with pytest.raises(TokgraftError, match=r"Promise 5 .* AutoTokenizer and tokenizers give"):
+        verify([folder], *inputs, tmp_path / "verdicts", tmp_path / "measured", [300], threads=threads)

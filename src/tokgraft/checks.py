@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokgraft.families import Family
 from tokgraft.families.spm import SPACE
@@ -153,27 +153,49 @@ def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
 
 
 def transformers_agrees(result: Encoded, auto: Any, samples: Sequence[str]) -> Finding:
-    """Promise 5 for `AutoTokenizer`.
-
-    Its plain class loads the model as tokenizers does. If the steps before the model are the same too, a few
-    calls show the rest.
-    """
-    tokenizer, backend = result.tokenizer, auto.backend_tokenizer
-    failures = []
-    if len(auto) != len(tokenizer.tokens):
-        failures.append(f"AutoTokenizer has {len(auto)} tokens, and the file {len(tokenizer.tokens)}")
-    expected = [each.ids for each in tokenizer.backend.encode_batch_fast(samples)]
-    compared = list(zip(samples, auto(list(samples), verbose=False)["input_ids"], expected, strict=True))
-    rebuilt = type(auto).__name__ not in ("PreTrainedTokenizerFast", "TokenizersBackend")
-    if rebuilt or _encoder_state(backend) != _encoder_state(tokenizer.backend):
-        found = auto(result.texts, add_special_tokens=False, verbose=False)["input_ids"]
-        compared += zip(result.texts, found, result.ids, strict=True)
+    """Promise 5 for `AutoTokenizer`."""
+    tokenizer, failures = result.tokenizer, []
+    expected, found = outline(tokenizer, samples), auto_outline(auto, samples)
+    if found.size != expected.size:
+        failures.append(f"AutoTokenizer has {found.size} tokens, and the file {expected.size}")
+    compared = list(zip(samples, found.ids, expected.ids, strict=True))
+    if found.steps != expected.steps:
+        encoded = auto(result.texts, add_special_tokens=False, verbose=False)["input_ids"]
+        compared += zip(result.texts, encoded, result.ids, strict=True)
     failures += [
         f"{text[:120]!r}: AutoTokenizer and tokenizers {_difference(tokenizer, one, tokenizer, other)}"
         for text, one, other in compared
         if one != other
     ]
-    return finding(5, "AutoTokenizer gives the same ids", f"{len(result.texts):,} texts", failures)
+    return transformers_finding(result.texts, failures)
+
+
+def transformers_finding(texts: Sequence[str], failures: Iterable[str]) -> Finding:
+    return finding(5, "AutoTokenizer gives the same ids", f"{len(texts):,} texts", failures)
+
+
+class Outline(NamedTuple):
+    """Enough of a loaded tokenizer to show that another encodes alike.
+
+    transformers' plain class loads the model as tokenizers does. If the steps before the model are the same too,
+    a few calls show the rest.
+    """
+
+    size: int
+    steps: list[object] | None
+    """None if a model's own class has rebuilt the tokenizer."""
+    ids: Ids
+
+
+def outline(tokenizer: Family, samples: Sequence[str]) -> Outline:
+    ids = [each.ids for each in tokenizer.backend.encode_batch_fast(samples)]
+    return Outline(len(tokenizer.tokens), _encoder_state(tokenizer.backend), ids)
+
+
+def auto_outline(auto: Any, samples: Sequence[str]) -> Outline:
+    plain = type(auto).__name__ in ("PreTrainedTokenizerFast", "TokenizersBackend")
+    steps = _encoder_state(auto.backend_tokenizer) if plain else None
+    return Outline(len(auto), steps, auto(list(samples), verbose=False)["input_ids"])
 
 
 def matched_controls(tokenizer: Family, tokens: Iterable[str]) -> list[str]:

@@ -25,11 +25,10 @@ def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
     """Patterns of the texts that the two may hand to their models in different forms. None if that is any text."""
     if tokenizer.proto is None or not isinstance(tokenizer, Marked):
         return None
-    pipeline = [*steps(tokenizer.spec["normalizer"]), *steps(tokenizer.spec["pre_tokenizer"])]
-    kinds = {step["type"] for step in pipeline}
+    kinds = {step["type"] for step in _pipeline(tokenizer)}
     rule = bool(tokenizer.proto.normalizer_spec.precompiled_charsmap)
     unspelled = "" if isinstance(tokenizer, Unigram) else _unspelled(tokenizer)
-    if not all(map(_is_known, pipeline)) or rule != ("Precompiled" in kinds) or (rule and unspelled):
+    if not prepares_alike(tokenizer) or rule != ("Precompiled" in kinds) or (rule and unspelled):
         return None
 
     inline = set() if rule else _inline(tokenizer)
@@ -102,6 +101,15 @@ def same_model(tokenizer: Family) -> bool:
         return False
     ranks = [scores.get("".join(merge)) for merge in model["merges"]]
     return None not in ranks and all(a >= b for a, b in itertools.pairwise(ranks))  # type: ignore[operator]
+
+
+def prepares_alike(tokenizer: Family) -> bool:
+    """Whether `tokenizer.json` does nothing to text that SentencePiece doesn't, such as ALBERT's lower-casing."""
+    return all(map(_is_known, _pipeline(tokenizer)))
+
+
+def _pipeline(tokenizer: Family) -> list[Json]:
+    return [*steps(tokenizer.spec["normalizer"]), *steps(tokenizer.spec["pre_tokenizer"])]
 
 
 def _is_known(step: Json) -> bool:

@@ -1,5 +1,6 @@
 """Byte-level BPE vocabularies: GPT-2, RoBERTa, SmolLM2, Qwen, Llama 3."""
 
+import codecs
 import string
 import unicodedata
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ BYTES_ONLY = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": Fa
 # A visible Latin-1 byte stands for itself, and the others take the code points from U+0100 up.
 _HIDDEN = [byte for byte in range(256) if byte <= 0x20 or 0x7F <= byte <= 0xA0 or byte == 0xAD]
 _SHOW = {byte: 0x100 + place for place, byte in enumerate(_HIDDEN)}
-_HIDE = {shown: byte for byte, shown in _SHOW.items()}
+_HIDE = {byte: byte for byte in range(256)} | {shown: byte for byte, shown in _SHOW.items()}
 
 _MARKS = string.punctuation + "，。、；：？！（）《》〈〉「」『』【】“”‘’—–…·«»،؛؟।"
 
@@ -38,7 +39,7 @@ class ByteLevelBpe(Family):
     merging = True
 
     def spell(self, piece: str) -> bytes:
-        return piece.translate(_HIDE).encode("latin-1", "replace")
+        return codecs.charmap_encode(piece, "replace", _HIDE)[0]
 
     def piece(self, text: bytes) -> str:
         return to_piece(text)

@@ -94,7 +94,8 @@ class Family(ABC):
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        return {token: id for id, token in enumerate(self.tokens)}
+        vocab: dict[str, int] = self.spec["model"]["vocab"]
+        return vocab
 
     @cached_property
     def added(self) -> dict[str, Json]:
@@ -238,6 +239,10 @@ def all_merges(pieces: Iterable[str], vocabulary: set[str]) -> list[tuple[str, s
         for at in range(1, len(piece))
         if piece[:at] in vocabulary and piece[at:] in vocabulary
     ]
+
+
+def substrings(pieces: Iterable[str]) -> set[str]:
+    return {piece[start:end] for piece in pieces for end in range(len(piece) + 1) for start in range(end)}
 
 
 def in_merge_order(learned: Iterable[Learned]) -> list[str]:

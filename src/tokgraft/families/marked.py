@@ -7,7 +7,7 @@ from typing import Self
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.family import Family, all_merges, in_merge_order, steps
+from tokgraft.families.family import Family, all_merges, in_merge_order, steps, substrings
 from tokgraft.families.spm import SPACE
 from tokgraft.ranking import Learned
 
@@ -24,6 +24,9 @@ class Marked(Family):
 
     def missing(self, characters: Iterable[str]) -> list[str]:
         return sorted(each for each in characters if each not in self.ids and each.isprintable() and each != " ")
+
+    def joinable(self, piece: str, open: bool) -> tuple[int, int]:
+        return int(not (self.cuts_at_spaces and piece.startswith(SPACE))), 1
 
     def forms(self, term: str) -> list[str]:
         bare = self._pre_token(term, term).removeprefix(SPACE)
@@ -90,9 +93,8 @@ class MarkedBpe(Marked):
         ordinary = [piece for piece in spm.pieces_of(self.proto) if piece[2] in (spm.NORMAL, spm.UNKNOWN)]
         names = [name for name, _, kind in ordinary if kind == spm.NORMAL]
         encoded = spm.processor(spm.new(spm.BPE, ordinary)).encode(names, num_threads=1)
-        for name in (name for name, ids in zip(names, encoded, strict=True) if len(ids) > 1):
-            taken.update(name[start:end] for start in range(len(name)) for end in range(start + 2, len(name) + 1))
-        return taken
+        parts = substrings(name for name, ids in zip(names, encoded, strict=True) if len(ids) > 1)
+        return taken | {part for part in parts if len(part) > 1}
 
 
 class WordLevel(Marked):

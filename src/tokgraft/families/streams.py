@@ -11,13 +11,15 @@ import regex
 from numpy.typing import NDArray
 
 from tokgraft.families import spm
+from tokgraft.families.agreement import prepares_alike
 from tokgraft.families.byte_level import PATTERNS, ByteLevelBpe
 from tokgraft.families.family import Family, steps
-from tokgraft.families.marked import Marked, WordLevel
+from tokgraft.families.marked import Marked
 from tokgraft.families.wordpiece import WordPiece
 
 Stream = Callable[[list[str]], NDArray[np.int32]]
-"""From documents to their ids end to end. The id after the last stands between documents and between pre-tokens."""
+"""From documents to their ids end to end. The id after the last stands between documents and between pre-tokens,
+unless `Family.joinable` shows where those meet."""
 
 MARK = "\U0010fffd"
 """A private character that documents must not hold."""
@@ -26,8 +28,7 @@ MARK = "\U0010fffd"
 def stream(tokenizer: Family) -> Stream:
     if isinstance(tokenizer, ByteLevelBpe) and (pattern := _only_pattern(tokenizer)):
         return _by_tiktoken(tokenizer, pattern)
-    uncut = isinstance(tokenizer, Marked) and not tokenizer.cuts_at_spaces
-    if tokenizer.proto and (uncut or isinstance(tokenizer, WordLevel)):
+    if tokenizer.proto and isinstance(tokenizer, Marked) and prepares_alike(tokenizer):
         return _by_sentencepiece(tokenizer)
     return _by_tokenizers(tokenizer)
 
@@ -87,7 +88,8 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Stre
     def encode(documents: list[str]) -> NDArray[np.int32]:
         if tokenizer.spec["normalizer"]:
             documents = [unicodedata.normalize("NFC", document) for document in documents]
-        text = "".join(["\0".join(pattern.findall(document)) + "\0" for document in documents])
+        # By default `regex` lets go of the GIL at every match, and threads then spend their time handing it over.
+        text = "".join(["\0".join(pattern.findall(document, concurrent=False)) + "\0" for document in documents])
         return by_rank[encoding.encode_to_numpy(text, disallowed_special=())]
 
     return encode

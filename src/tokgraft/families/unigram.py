@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
+from tokenizers import models
+
 from tokgraft.families import spm
-from tokgraft.families.family import Json
+from tokgraft.families.family import Json, substrings
 from tokgraft.families.marked import Marked
 from tokgraft.ranking import Learned
 
@@ -18,6 +20,10 @@ class Unigram(Marked):
     @cached_property
     def tokens(self) -> list[str]:
         return [piece for piece, _ in self.spec["model"]["vocab"]]
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {token: id for id, token in enumerate(self.tokens)}
 
     @cached_property
     def unknown(self) -> str | None:
@@ -35,7 +41,10 @@ class Unigram(Marked):
 
     def graft(self, learned: Sequence[Learned]) -> Self:
         floor = min(self.scores.values(), default=0.0)
-        return self.extended([(token.piece, exact(self._score(token, floor)), spm.NORMAL) for token in learned])
+        # A model of only the pieces that can be parts loads at once, however large the vocabulary.
+        inside = substrings(token.piece for token in learned if token.score is None) & self.scores.keys()
+        model = models.Unigram([("", floor), *((piece, self.scores[piece]) for piece in sorted(inside))], 0, False)
+        return self.extended([(token.piece, exact(self._score(token, model, floor)), spm.NORMAL) for token in learned])
 
     def rescored(self, scores: dict[str, float]) -> Self:
         scores = {piece: exact(score) for piece, score in scores.items()}
@@ -52,7 +61,7 @@ class Unigram(Marked):
         texts = ["".join(vocab[id][0] for id in ids) for ids in (one, other)]
         return texts[0] == texts[1] and math.isclose(first, second, rel_tol=2**-21)
 
-    def _score(self, token: Learned, floor: float) -> float:
+    def _score(self, token: Learned, model: models.Unigram, floor: float) -> float:
         """Enough to beat the piece's parts.
 
         It is never below the base's lowest score, from which both libraries derive that of unknown text,
@@ -60,8 +69,8 @@ class Unigram(Marked):
         """
         if token.score is not None:
             return token.score
-        parts = self.backend.model.tokenize(token.piece)
-        total = sum(self.scores.get(self.tokens[part.id], -math.inf) for part in parts)
+        parts = model.tokenize(token.piece)
+        total = sum(self.scores.get(part.value, -math.inf) for part in parts)
         bonus = min(math.log1p(token.uses) / 16, 1)  # Overlapping pieces would tie without it.
         return max(total + (len(parts) - 1) / 2 + bonus / 4, floor + bonus)
 

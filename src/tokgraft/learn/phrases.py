@@ -1,4 +1,4 @@
-"""BPE that respects words. Each round makes all merges of about the same frequency at once.
+"""BPE that respects words. Each round makes at once all merges that are at least half as frequent as the best.
 
 A pair counts only where it lies inside a word or spans whole words, yet it merges wherever it occurs, as at run
 time. SentencePiece's trainer has no such rule.
@@ -16,8 +16,6 @@ Places = NDArray[np.intp]
 
 _LONGEST = 16
 """Tokens of the corpus in one candidate."""
-_STEP = 0.7
-"""Each round goes down to this share of the last one's count."""
 _CHUNK = 1 << 16
 """Places that are worked on at a time, so that the temporary arrays stay in the cache."""
 
@@ -25,9 +23,8 @@ _CHUNK = 1 << 16
 def with_phrases(corpus: Corpus, size: int) -> Corpus:
     """Encode the corpus with up to `size` more merges. A token that straddles a word boundary becomes a cut."""
     text, end = _Text(corpus), len(corpus.names) + size
-    bar = np.inf
     while len(text.names) < end:
-        bar = max(min(bar, float(text.bounds.max())) * _STEP, 1)
+        bar = max(float(text.bounds.max()) / 2, 1)
         if not text.merge(bar, end - len(text.names)) and bar == 1:
             break
     return replace(corpus, names=text.names, passages=text.passages())
@@ -86,7 +83,7 @@ class _Text:
     def _winners(self, places: Places, ranks: Places) -> Mask:
         """Which of these pairs merge. Of two that overlap the earlier does, and of equal ones the left."""
         clashing = self._next[places[:-1]] == places[1:]
-        won = ~(np.append(False, clashing) | np.append(clashing, False))[: len(places)]
+        won: Mask = ~(np.append(False, clashing) | np.append(clashing, False))[: len(places)]
         left = np.flatnonzero(~won)
         while len(left):
             touching, step = self._next[places[left[:-1]]] == places[left[1:]], np.diff(ranks[left])
@@ -121,8 +118,11 @@ class _Text:
             self.bounds[chunk] = counts[slots] * allowed
 
     def _keys(self, places: Places) -> NDArray[np.int64]:
-        return self._tokens[places].astype(np.int64) << 32 | self._tokens.take(self._next[places])
+        keys = self._tokens[places].astype(np.int64) << 32
+        keys |= self._tokens.take(self._next[places])
+        return keys
 
     def _fits(self, starts: Places, ends: NDArray[np.int32]) -> Mask:
         """Whether each span is made of whole words, or lies inside one."""
-        return self._starts[starts] & self._starts.take(ends) | (self._words[starts] == self._words.take(ends - 1))
+        whole = self._starts[starts] & self._starts.take(ends)
+        return np.where(whole, True, self._words[starts] == self._words.take(ends - 1))

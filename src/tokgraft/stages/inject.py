@@ -25,7 +25,7 @@ def inject(
     chat_template: str | None = None,
     runtime: Runtime | None = None,
 ) -> None:
-    base = families.load_base(original)
+    base = families.load_base(original) if any(special.id is not None for special in specials) else None
     result = add_specials(families.load(grafted), specials, fixed=len(base.tokens) if base else 0)
     if template:
         result = with_template(result, template)

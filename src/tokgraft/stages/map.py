@@ -31,7 +31,7 @@ def map(
         files["mapping.dense.json"] = dense_mapping(rows, result, dense_length)
     if base is None:
         files["vocab.txt"] = nemo_vocabulary(result)
-    if not result.byte_tokens and (unknown := _unknown(result, read_json(ranking, Ranking))):
+    if result.unknown and not result.byte_tokens and (unknown := _unknown(result, read_json(ranking, Ranking))):
         log.warning("%d characters of the corpus have no token: unknown.tsv lists them.", len(unknown))
         lines = [f"U+{ord(piece[-1]):04X}\t{piece!r}\t{count}\n" for piece, count in unknown]
         files["unknown.tsv"] = "".join(["code_point\tcharacter\tcount\n", *lines]).encode()

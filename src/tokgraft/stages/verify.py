@@ -4,14 +4,14 @@ import itertools
 import logging
 from array import array
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tokgraft import checks, families
-from tokgraft.checks import Encoded, finding
+from tokgraft.checks import Encoded, Outline, finding
 from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
@@ -20,7 +20,7 @@ from tokgraft.families import Family
 from tokgraft.families.formats import auto_class, auto_tokenizer
 from tokgraft.families.unigram import Unigram
 from tokgraft.files import read_json, to_json, write
-from tokgraft.forking import forked_map
+from tokgraft.forking import forked_map, together
 from tokgraft.mapping import Mapping
 from tokgraft.probes import PROBES
 from tokgraft.runtime import prepare
@@ -51,24 +51,45 @@ def verify(
     if runtime:
         documents = [prepare(document, runtime) for document in documents]
     texts = [*documents, *PROBES, *(f"a{token}b {token}" for token in specials[:100])]
-    base, ground = families.load_base(original), families.load(stock)
-    reference = Encoded(base or ground, texts)
+    samples = texts[len(documents) :]
     log.info("checking the promises on %s held-out documents", f"{len(documents):,}")
-    with ThreadPoolExecutor(1) as pool:
-        encoding = pool.submit(lambda: base and (reference.ids, reference.sentencepiece_ids))
-        auto_class()
-        encoding.result()
 
-    sweep = _Sweep(base, ground, reference, len(documents), read_all(protect), method, specials, required_terms)
+    def by_libraries() -> tuple[Stream | None, list[_Checked]]:
+        base, ground = families.load_base(original), families.load(stock)
+        reference = Encoded(base or ground, texts)
+        if base:
+            _ = reference.ids, reference.sentencepiece_ids
+        sweep = _Sweep(base, ground, reference, len(documents), read_all(protect), method, specials, required_terms)
+        checked = forked_map(sweep.check, folders, threads)
+        return _stream(reference.ids[: len(documents)]) if base else None, checked
+
+    def by_transformers() -> list[Outline]:
+        auto_class()
+        return forked_map(lambda each: checks.auto_outline(auto_tokenizer(each), samples), folders, -(-threads // 2))
+
+    encoded, outlines = together(by_libraries, by_transformers, threads)
+    unextended, checked = encoded
     found: dict[int, Verdict] = {}
     streams, smaller = {}, None
-    for size, (verdict, learned, stream) in zip(sizes, forked_map(sweep.check, folders, threads), strict=True):
-        findings = sorted([*verdict.findings, _nested(learned, smaller)], key=lambda each: each.promise)
+    for size, folder, (verdict, learned, stream, own), auto in zip(sizes, folders, checked, outlines, strict=True):
+        agreement = checks.transformers_finding(texts, [])
+        if auto != own:
+            agreement = checks.transformers_agrees(
+                Encoded(families.load(folder), texts), auto_tokenizer(folder), samples
+            )
+        findings = sorted([*verdict.findings, agreement, _nested(learned, smaller)], key=lambda each: each.promise)
         _raise_if_broken(findings, size)
         asked = size - (verdict.vocab_size - verdict.obtained if total else 0)
         found[size], streams[size], smaller = replace(verdict, asked=asked, findings=findings), stream, learned
-    shards.save(measured, Measured(_stream(reference.ids[: len(documents)]) if base else None, streams))
+    shards.save(measured, Measured(unextended, streams))
     write(verdicts, to_json(found))
+
+
+class _Checked(NamedTuple):
+    verdict: Verdict
+    learned: dict[str, int]
+    heldout: Stream
+    outline: Outline
 
 
 @dataclass(frozen=True)
@@ -84,8 +105,7 @@ class _Sweep:
     specials: Sequence[str]
     terms: Sequence[str]
 
-    def check(self, folder: Path) -> tuple[Verdict, dict[str, int], Stream]:
-        """What the checks of one folder found, its learned tokens with their ids, and the held-out ids."""
+    def check(self, folder: Path) -> _Checked:
         tokenizer = families.load(folder)
         result = Encoded(tokenizer, self.reference.texts)
         specials = {token: tokenizer.ids[token] for token in self.specials}
@@ -99,7 +119,8 @@ class _Sweep:
             findings=self._findings(folder, result, list(learned)),
             notes=_notes(tokenizer, self.specials),
         )
-        return verdict, learned, _stream(result.ids[: self.documents])
+        outline = checks.outline(tokenizer, result.texts[self.documents :])
+        return _Checked(verdict, learned, _stream(result.ids[: self.documents]), outline)
 
     def _findings(self, folder: Path, result: Encoded, learned: list[str]) -> list[Finding]:
         tokenizer, unigram = result.tokenizer, self.method == "unigram"
@@ -109,7 +130,6 @@ class _Sweep:
             _mapped(tokenizer, self.base, read_json(folder / "mapping.json", Mapping)),
             checks.round_trips(result, self.reference),
             checks.libraries_agree(result, self.reference if self.base else None),
-            checks.transformers_agrees(result, auto_tokenizer(folder), result.texts[self.documents :]),
         ]
         if self.base:
             findings.append(checks.no_drift(result, self.reference, waived=unigram))
