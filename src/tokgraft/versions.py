@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tokgraft.files import read_folder, remove, write, write_folder
 
+RESULTS = Path("results")
 MANIFEST = "manifest.json"
 MANIFEST_FORMAT = 1
 DATE = "built.txt"

@@ -17,6 +17,7 @@ from tokgraft.checkpoint.weights import Array
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.mapping import Row
+from tokgraft.spelling import is_whole
 
 _LEAD = 15
 """By about so many nats, a likely token's logit lies above the mean logit."""
@@ -58,7 +59,7 @@ class Growth:
         rows = [*rowless, *rows]
         size = math.ceil(max(held, len(tokens)) / multiple) * multiple
         parts = {id for row in rows for id in row.base_ids}
-        fragments = frozenset(id for id in parts if _is_fragment(tokenizer.text(tokens[id])))
+        fragments = frozenset(id for id in parts if not is_whole(tokenizer.text(tokens[id])))
         return cls(min(first, held), rows, size, _shares(tokenizer, rows, texts), fragments)
 
     def tail(self, matrix: Array, rule: Rule) -> Array:
@@ -108,10 +109,6 @@ def _weights(rule: Rule, parts: int, share: float, broken: bool) -> Array:
     if rule == "ends" and not broken:
         return np.asarray((0.35 * first + 0.55 * last + 0.1 * mean) * (1 - damping / 4))
     return mean
-
-
-def _is_fragment(text: bytes) -> bool:
-    return text.decode(errors="ignore").encode() != text
 
 
 def _shares(tokenizer: Family, rows: Sequence[Row], texts: Sequence[str]) -> Array:

@@ -2,7 +2,6 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import Any
 
 from tokgraft.errors import TokgraftError
@@ -14,12 +13,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from tokgraft.files import read_json
-    from tokgraft.versions import DATE, MANIFEST
+    from tokgraft.versions import DATE, MANIFEST, RESULTS
 
-    roots = [root for root in sorted(Path("results").glob("*/")) if options.name in (None, root.name)]
+    roots = [root for root in sorted(RESULTS.glob("*/")) if options.name in (None, root.name)]
     kept = {root: dates for root in roots if (dates := list(root.glob(f"versions/*/{DATE}")))}
     if not kept:
-        raise TokgraftError(f"No tokenizer is kept under {Path('results', options.name or '').absolute()}. Build one.")
+        raise TokgraftError(f"No tokenizer is kept under {(RESULTS / (options.name or '')).absolute()}. Build one.")
     for root, dates in kept.items():
         current = {read_json(file)["version"] for file in root.glob(f"*/{MANIFEST}")}
         built = [(date.read_text().strip(), read_json(date.with_name(MANIFEST))) for date in dates]

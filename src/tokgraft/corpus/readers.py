@@ -42,6 +42,12 @@ def read_all(files: Iterable[InputFile]) -> list[str]:
     return [text for file in files for text in read_documents(file.path, file.source) if text.strip()]
 
 
+def text_bytes(file: InputFile) -> int:
+    """Roughly how much text a file holds."""
+    packed = file.path.suffix.lower() in _COMPRESSIONS or (file.source.format or _format_of(file.path)) == "parquet"
+    return file.path.stat().st_size * (3 if packed else 1)
+
+
 def _format_of(path: Path) -> Format:
     suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _COMPRESSIONS]
     return _FORMATS.get(suffixes[-1], "text") if suffixes else "text"

@@ -46,7 +46,7 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     config = source.read_config(folder)
     if options.calibrate:
         kind_of(config, source.architecture(config))
-    _check_loading(plan.jobs["base"], folder, config.get("model_type"))
+    _check_loading(plan, folder, config.get("model_type"))
     if plan.revision and plan.config.base:
         hub.download(plan.config.base, plan.revision, [weights.INDEX, source.GENERATION, *source.COMPANIONS])
         if absent := [name for name in weights.shard_names(folder) if not (folder / name).is_file()]:
@@ -56,14 +56,13 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     return [*weights.shard_names(folder), *([source.GENERATION] if (folder / source.GENERATION).is_file() else [])]
 
 
-def _check_loading(stock: dict[str, Any], folder: Path, model_type: object) -> None:
+def _check_loading(plan: "Plan", folder: Path, model_type: object) -> None:
     """No token is learned yet, so ids would hide what the cuts of a few texts show."""
     from tokgraft.families.formats import auto_tokenizer
     from tokgraft.files import write_folder
     from tokgraft.probes import PROSE
-    from tokgraft.stages.base import prepare
 
-    _, tokenizer = prepare(**{key: value for key, value in stock.items() if key != "digests"})
+    tokenizer = plan.load_stock()
     with tempfile.TemporaryDirectory() as scratch:
         write_folder(Path(scratch, "model"), tokenizer.files() | {"config.json": (folder / "config.json").read_bytes()})
         auto = auto_tokenizer(Path(scratch, "model"))
@@ -77,7 +76,7 @@ def _check_loading(stock: dict[str, Any], folder: Path, model_type: object) -> N
     pipeline = msgspec.json.decode(auto.backend_tokenizer.to_str())
     loaded = tokenizer.edited(normalizer=pipeline["normalizer"], pre_tokenizer=pipeline["pre_tokenizer"])
     if (
-        (model_type in _REBUILT and (stock["open"] or stock["method"] == "unigram"))
+        (model_type in _REBUILT and (plan.config.boundaries == "open" or plan.config.method == "unigram"))
         or pipeline["model"]["type"] != tokenizer.spec["model"]["type"]
         or any(loaded.pre_tokens(text) != tokenizer.pre_tokens(text) for text in PROSE)
     ):

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from tokgraft.errors import TokgraftError
 from tokgraft.files import digest, read_json, to_json, write
 from tokgraft.settings import InputFile, Source
+from tokgraft.versions import RESULTS
 
 T = TypeVar("T")
-RESULTS = Path("results")
 
 
 class Inputs:

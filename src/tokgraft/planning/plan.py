@@ -8,20 +8,24 @@ import itertools
 import math
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokgraft import hub
 from tokgraft.config import MAX_SIZE, Config
-from tokgraft.corpus.readers import read_documents
+from tokgraft.corpus.readers import read_documents, text_bytes
 from tokgraft.errors import TokgraftError
 from tokgraft.files import read_json, to_json, write
 from tokgraft.layout import files_of
 from tokgraft.planning.checkpoint import checkpoint_jobs
 from tokgraft.planning.fingerprint import fingerprint, libraries
-from tokgraft.planning.inputs import RESULTS, Inputs
+from tokgraft.planning.inputs import Inputs
 from tokgraft.settings import InputFile, Segmenter, Source
 from tokgraft.text import read_entries, read_lines
 from tokgraft.trainer_options import LAYOUT, with_defaults
+from tokgraft.versions import RESULTS
+
+if TYPE_CHECKING:
+    from tokgraft.families import Family
 
 Arguments = dict[str, Any]
 
@@ -60,6 +64,12 @@ class Plan:
             if not path.exists() or path.read_bytes() != content:
                 write(path, content)
         self.inputs.save()
+
+    def load_stock(self) -> "Family":
+        """What the base job will make. It takes seconds, so callers let `inputs` remember what they find."""
+        from tokgraft.stages.base import prepare
+
+        return prepare(**{key: value for key, value in self._stock().items() if key != "digests"})[1]
 
     def _check_inputs_are_safe(self) -> None:
         outputs = {(self.root / str(size)).resolve() for size in self.config.sizes}
@@ -104,9 +114,7 @@ class Plan:
         }
 
     def _bytes(self) -> int:
-        """Roughly how much text the corpus holds."""
-        packed = (".gz", ".bz2", ".xz", ".zst", ".parquet")
-        return 1 + sum(f.path.stat().st_size * (3 if f.path.suffix.lower() in packed else 1) for f in self.corpus)
+        return 1 + sum(map(text_bytes, self.corpus))
 
     def _shard_count(self) -> int:
         wanted = min(self._bytes(), self.config.sample.megabytes * 1e6) / _SHARD_BYTES
@@ -197,7 +205,7 @@ class Plan:
         """How many tokens training must rank. Special tokens are left out, so that they never cause it to rerun."""
         sizes = self.config.sizes
         if self.config.vocab_size:
-            taken = self.inputs.recall((stock, fingerprint("base")), lambda: _stock_size(stock))
+            taken = self.inputs.recall((stock, fingerprint("base")), lambda: len(self.load_stock().tokens))
             if sizes[0] < taken or sizes[-1] > taken + MAX_SIZE:
                 holder = "The base" if self.base else "An empty tokenizer, with its byte and special tokens,"
                 raise TokgraftError(
@@ -231,12 +239,6 @@ class Plan:
             "base_revision": self.revision,
             "tokgraft": metadata.version("tokgraft"),
         }
-
-
-def _stock_size(stock: Arguments) -> int:
-    from tokgraft.stages.base import prepare
-
-    return len(prepare(**{key: value for key, value in stock.items() if key != "digests"})[1].tokens)
 
 
 def _scan(file: InputFile, tokens: list[str]) -> list[str]:

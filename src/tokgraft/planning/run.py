@@ -15,8 +15,8 @@ from tokgraft.config import parse
 from tokgraft.errors import TokgraftError
 from tokgraft.files import PARTIAL, read_json, remove
 from tokgraft.planning.fingerprint import PACKAGE
-from tokgraft.planning.inputs import RESULTS
 from tokgraft.planning.plan import Plan
+from tokgraft.versions import RESULTS
 
 
 class Run:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tokgraft.mapping import Mapping
 from tokgraft.report.sweep import ALL, Run, Sweep
-from tokgraft.report.usage import is_whole
+from tokgraft.spelling import is_whole, readable
 
 _PASSAGES = 4
 _LENGTH = 220
@@ -15,12 +15,6 @@ _LENGTH = 220
 
 Chip = tuple[str, int, str]
 """Some whole characters, how many tokens they take, and whether those are `new`, `unknown`, `split` or plain."""
-
-
-def readable(text: bytes) -> str:
-    """Stray bytes, and characters that can't be seen or that would rearrange the page, become escapes."""
-    decoded = text.decode(errors="backslashreplace")
-    return decoded if decoded.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in decoded)
 
 
 def choose_passages(sweep: Sweep) -> list[int]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokgraft.corpus.words import Mask, Words
 from tokgraft.families import Family
 from tokgraft.settings import Segmenter
+from tokgraft.spelling import is_whole
 
 Integers = NDArray[np.int64]
 
@@ -116,8 +117,3 @@ def straddle_share(tokenizer: Family, ids: Sequence[Sequence[int]], segmenter: S
     """The share of tokens that straddle a word boundary, given the ids of each document."""
     encoding = Encoding.of(ids)
     return Meter(segmenter or Segmenter()).straddling(Vocabulary(tokenizer), encoding) / max(len(encoding.ids), 1)
-
-
-def is_whole(text: bytes) -> bool:
-    """Whether the bytes are whole characters."""
-    return len(text.decode(errors="ignore").encode()) == len(text)

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -45,7 +46,8 @@ def sample(
     training, measured = reservoir.documents(), aside.documents()
 
     spared = measured
-    if split and (not measured or len({document.text for document in training + measured}) < _FEWEST):
+    few = math.isinf(reservoir.threshold) and len({document.text for document in training + measured}) < _FEWEST
+    if split and (few or not measured):
         log.warning("The corpus is too small to set text aside, so savings are measured on the training text.")
         reservoir.extend(measured)
         training = measured = reservoir.documents()

@@ -10,8 +10,9 @@ from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, formats
 from tokgraft.files import read_json
 from tokgraft.settings import BaseOptions
+from tokgraft.spelling import readable
 from tokgraft.use.codec import Codec
-from tokgraft.versions import MANIFEST
+from tokgraft.versions import MANIFEST, RESULTS
 
 _OLD, _NEW = ("30;47", "30;46"), ("30;42", "30;102")
 """Backgrounds, which alternate so that neighbours stand apart."""
@@ -23,7 +24,7 @@ def base_of(folder: Path) -> Family | None:
     if not (name := manifest.get("settings", {}).get("base")):
         return None
     # Relative paths start where the build ran, which is the folder that holds results/.
-    start = next((each.parent for each in folder.absolute().parents if each.name == "results"), Path())
+    start = next((each.parent for each in folder.absolute().parents if each.name == RESULTS.name), Path())
     options = msgspec.convert(manifest["settings"]["base_options"], BaseOptions, dec_hook=lambda _, path: start / path)
     try:
         path = hub.locate(str(start / name) if (start / name).exists() else name, manifest["base_revision"])
@@ -43,20 +44,13 @@ def compare(text: str, tokenizer: Family, base: Family | None, colour: bool, wit
     for label, family in [("base", base), ("new", tokenizer)] if base else [("text", tokenizer)]:
         ids = Codec(family).encode([text])[0]
         counts.append(len(ids))
-        shown = [_shown(family.text(family.tokens[id])) for id in ids]
+        shown = [readable(family.text(family.tokens[id])).replace(" ", "▁") for id in ids]
         if colour:
             styles = [(_NEW if id >= first_new else _OLD)[at % 2] for at, id in enumerate(ids)]
             shown = [f"\033[{style}m{each}\033[0m" for style, each in zip(styles, shown, strict=True)]
-        yield f"{label:<4} {len(ids):>4} {'token ' if len(ids) == 1 else 'tokens'}  " + ("" if colour else "|").join(
-            shown
-        )
+        line = ("" if colour else "|").join(shown)
+        yield f"{label:<4} {len(ids):>4} {'token ' if len(ids) == 1 else 'tokens'}  {line}"
         if with_ids:
             yield " " * 18 + " ".join(map(str, ids))
     if base and counts[0] != counts[1] and counts[0]:
         yield f"{abs(counts[1] / counts[0] - 1):.0%} {'fewer' if counts[1] < counts[0] else 'more'} tokens"
-
-
-def _shown(text: bytes) -> str:
-    """Parts of characters, and characters that would steer the terminal, are written as escapes."""
-    characters = text.decode(errors="backslashreplace").replace(" ", "▁")
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in characters)

@@ -7,12 +7,13 @@ import msgspec
 
 from tokgraft import families, versions
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, bare, formats, spm
+from tokgraft.families import Family, formats, spm
+from tokgraft.families.declared import model_file
 from tokgraft.families.editing import from_model
 from tokgraft.families.from_spm import CONFIG
 from tokgraft.families.scratch import nemo_vocabulary
 from tokgraft.files import to_json, write
-from tokgraft.layout import MODEL_SUFFIXES, is_hub_folder, main_file
+from tokgraft.layout import is_hub_folder
 from tokgraft.mapping import FORMAT, Mapping, Row
 from tokgraft.stages.map import dense_mapping, listings
 from tokgraft.text import read_object
@@ -30,11 +31,7 @@ def load(path: Path) -> Family:
     """Open a folder or a file. Only another tool's folder needs transformers."""
     if _is_ours(path) and (built := families.load(path)).added.keys() <= built.ids.keys():
         return built
-    if (
-        not is_hub_folder(path)
-        and (file := main_file(path)).suffix.lower() in MODEL_SUFFIXES
-        and not bare.is_tiktoken(file)
-    ):
+    if not is_hub_folder(path) and (file := model_file(path)):
         return from_model(spm.parse(file))
     return formats.read(path)
 
@@ -86,9 +83,8 @@ def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> 
             files["unknown.tsv"] = b"".join(line for line in lines if not line.startswith(known))
         if "vocab.txt" in lineage:
             files["vocab.txt"] = nemo_vocabulary(tokenizer)
-    if versions.MANIFEST in files and msgspec.json.decode(files[versions.MANIFEST])["version"] != versions.version_of(
-        files
-    ):
+    manifest = files.get(versions.MANIFEST)
+    if manifest and msgspec.json.decode(manifest)["version"] != versions.version_of(files):
         del files[versions.MANIFEST]  # It vouches for other bytes.
     return files
 
