@@ -5,7 +5,7 @@ import json
 import pytest
 from conftest import DATA, SMOLLM2, build
 from helpers import auto, fast, ids, manifest, rows, saved, spm
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from tokgraft import hub
 from tokgraft.families import formats
@@ -75,6 +75,17 @@ def test_t5_keeps_its_sentinels(tmp_path):
     assert rows(folder)[0]["id"] == 32100
     assert result.decode(ids(result, "心肌缺血")) == "心肌缺血"
     assert "character" in (folder / "unknown.tsv").read_text("utf-8")
+
+
+def test_no_new_piece_cuts_a_word_of_a_unigram_base(tmp_path):
+    """`▁sing` only just beats its parts, so `▁s` with its bonus would beat it."""
+    pieces = [("<unk>", 0), ("▁sing", -7.95), ("▁", -2), ("s", -3), ("ing", -3), *((each, -9) for each in "ingo")]
+    base = Tokenizer(models.Unigram(pieces, 0))
+    base.pre_tokenizer, base.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    base.save(str(tmp_path / "base.json"))
+    corpus = saved(tmp_path / "c.txt", *["s s s s go go sing"] * 5)
+    result = fast(build(tmp_path, base=tmp_path / "base.json", corpus=corpus, new_tokens=5)[5])
+    assert result.encode("sing go").tokens == ["▁sing", "▁go"]
 
 
 def test_xlm_roberta_keeps_fairseqs_offset(tmp_path):

@@ -29,6 +29,7 @@ VALID = {"name": "a", "corpus": "a.txt", "base": "b", "new_tokens": 10}
         ({"scripts": "Hann"}, "no Unicode script"),
         ({"special_tokens": [{"token": "<a>", "id": 7}, {"token": "<b>", "id": 7}]}, "id 7 is given twice"),
         ({"base": None, "trainer": {"split_digit": True}}, "Did you mean `split_digits`"),
+        ({"expect": {7: "0123456789abcdef"}}, "`expect` names a size that is not built"),
         ({"base": None, "trainer": {"input_sentence_size": 9}}, "sample: {documents"),
         ({"trainer": {"byte_fallback": True}}, "no effect on this base"),
         ({"base": None, "protect": "a.txt"}, "needs a `base`"),

@@ -178,6 +178,12 @@ def test_weights_lift_a_small_language(tmp_path, llama_style):
     assert latin(20) > 3 * latin(1)
 
 
+def test_a_tiny_sample_of_a_larger_corpus_still_has_text_set_aside(tmp_path, llama_style):
+    built = build(tmp_path, base=llama_style, new_tokens=10, sample={"documents": 3, "heldout_share": 0.02})
+    (counts,) = manifest(built[10])["corpus"]["sources"].values()
+    assert counts["sampled"]["documents"] == 3 and 0 < counts["heldout"]["documents"] < 17
+
+
 def test_the_sample_does_not_depend_on_the_files(tmp_path, llama_style):
     lines = CHINESE.splitlines()
     parts = [saved(tmp_path / f"part{n}.txt", *lines[n * 50 : n * 50 + 50]) for n in range(4)]

@@ -156,6 +156,18 @@ def test_the_manifest_rebuilds_the_same_bytes_offline(on_smollm2, tmp_path, monk
     assert "medical-zh.txt. Restore them" in tokgraft("rebuild", "other.json", cwd=tmp_path).stderr
 
 
+def test_a_rebuild_that_gives_other_bytes_publishes_nothing(on_llama, tmp_path):
+    folder = shutil.copytree(on_llama[300], tmp_path / "results/test/300")
+    found = manifest(folder)
+    older = found | {"tokgraft": "0.0.1", "settings": found["settings"] | {"boundaries": "words"}}
+    (tmp_path / "older.json").write_text(json.dumps(older))
+    done = tokgraft("rebuild", "older.json", "--cores", 2, cwd=tmp_path)
+    assert done.returncode == 1
+    assert "tokgraft==0.0.1" in done.stderr and f"where {found['version']} was expected" in done.stderr
+    assert contents(folder) == contents(on_llama[300]) and manifest(folder) == found
+    assert not (folder.parent / "1200/manifest.json").exists()
+
+
 def test_a_hub_base_stays_at_its_commit(on_smollm2):
     lock = json.loads((on_smollm2.results / "base.lock").read_text())
     assert lock == {f"{SMOLLM2}@main": manifest(on_smollm2[300])["base_revision"]}

@@ -9,9 +9,12 @@ from msgspec import Struct
 from tokgraft import checks
 from tokgraft.checks import Encoded, finding
 from tokgraft.families import Family, formats
+from tokgraft.families.byte_level import ByteLevelBpe
 from tokgraft.families.declared import Declared, Listing, declared, model_file
 from tokgraft.layout import is_hub_folder
 from tokgraft.probes import PROBES
+from tokgraft.reach import cut_words
+from tokgraft.spelling import readable
 from tokgraft.verdict import Finding
 
 
@@ -137,22 +140,17 @@ def _declared_ids_kept(files: Declared, base: Family) -> Finding:
 
 def _base_words_survive(result: Family, base: Family) -> Finding:
     """New tokens that outrank the base's, as at score 0, cut apart words that the model knows as one token."""
-    prefix = "" if base.pre_tokens("a") == ["a"] else " "
-    ordinary = [token for token in base.tokens if token not in base.reserved]
-    texts = [base.text(token).decode(errors="replace").removeprefix(prefix) for token in ordinary]
-    cut = [each for each in zip(ordinary, texts, result.encode(texts), strict=True) if len(each[2]) > 1]
     failures = [
-        f"{text!r} was one token and is {_pieces(result, new)}"
-        for (token, text, new), old in zip(cut, base.encode([text for _, text, _ in cut]), strict=True)
-        if old == [base.ids[token]]
+        f"{text!r} was one token and is {_shown(result, tokens)}" for text, tokens in cut_words(result, base).items()
     ]
-    return finding(2, "Words that are one token in the base stay whole", f"{len(ordinary):,} tokens", failures)
+    checked = f"{len(base.ids.keys() - base.reserved):,} tokens"
+    return finding(2, "Words that are one token in the base stay whole", checked, failures)
 
 
 def _probes_changed(result: Family, base: Family) -> Finding:
     """Only a measurement, since a new token may rightly occur in a probe."""
     changed = [
-        f"{text!r} now uses {_pieces(result, [id for id in new if id not in old])}"
+        f"{text!r} now uses {_shown(result, [result.tokens[id] for id in new if id not in old])}"
         for text, new, old in zip(PROBES, result.encode(PROBES), base.encode(PROBES), strict=True)
         if new != old
     ]
@@ -160,8 +158,11 @@ def _probes_changed(result: Family, base: Family) -> Finding:
     return finding(2, claim, f"{len(PROBES)} texts", changed, waived=True)
 
 
-def _pieces(tokenizer: Family, ids: Sequence[int]) -> list[str]:
-    return [tokenizer.tokens[id] for id in ids]
+def _shown(tokenizer: Family, tokens: Sequence[str]) -> str:
+    """Only a byte-level vocabulary's own spelling can't be read."""
+    if isinstance(tokenizer, ByteLevelBpe):
+        tokens = [readable(tokenizer.text(token)) for token in tokens]
+    return "[" + ", ".join(f"'{readable(token.encode())}'" for token in tokens) + "]"
 
 
 def _transformers_agrees(path: Path, result: Encoded, base_path: Path, base: Encoded) -> Finding:

@@ -145,6 +145,7 @@ class Config(Strict):
     dense_length: int | None = Field(None, gt=0, le=1024)
     runtime: Runtime | None = None
 
+    expect: dict[int, str] = Field({}, exclude=True)
     report: ReportOptions = ReportOptions()
     checkpoint: Annotated[CheckpointOptions | None, BeforeValidator(_switch)] = None
 
@@ -164,6 +165,7 @@ class Config(Strict):
             not (self.runtime and (self.protect or self.required_terms)),
             "`runtime` rewrites all text, so it can't go with `protect` or `required_terms`",
         )
+        _require(self.expect.keys() <= set(self.sizes), "`expect` names a size that is not built. Add or remove it")
         _require(self.segmenter != "none" or not self.dictionary, "`dictionary` needs a `segmenter`")
         _require(self.method == "unigram" or self.unigram == UnigramOptions(), "`unigram` needs `method: unigram`")
         for problem in trainer_options.problems(self.trainer or {}):

@@ -1,4 +1,4 @@
-"""Whether raw text can produce a token."""
+"""Whether raw text can produce a token: a new one, or still one of the base's."""
 
 from collections.abc import Iterable
 
@@ -23,3 +23,17 @@ def unreachable(tokenizer: Family, tokens: Iterable[str]) -> list[str]:
         encoded = tokenizer.encode([before + text + after for text in texts.values()])
         texts = {t: text for (t, text), ids in zip(texts.items(), encoded, strict=True) if tokenizer.ids[t] not in ids}
     return lost + list(texts)
+
+
+def cut_words(result: Family, base: Family) -> dict[str, list[str]]:
+    """The words that are one token in the base and several in the result, with those tokens."""
+    prefix = "" if base.pre_tokens("a") == ["a"] else " "
+    spelled = ((token, base.spell(token).decode(errors="replace")) for token in base.ids if token not in base.reserved)
+    words = [(token, text.removeprefix(prefix)) for token, text in spelled if text.startswith(prefix)]
+    encoded = result.encode([text for _, text in words])
+    cut = [(token, text, ids) for (token, text), ids in zip(words, encoded, strict=True) if len(ids) > 1]
+    return {
+        text: [result.tokens[id] for id in new]
+        for (token, text, new), old in zip(cut, base.encode([text for _, text, _ in cut]), strict=True)
+        if old == [base.ids[token]]
+    }

@@ -19,12 +19,14 @@ def run(options: Namespace) -> None:
     from tokgraft import hub
     from tokgraft.families import formats
     from tokgraft.files import to_json
+    from tokgraft.layout import is_hub_folder
     from tokgraft.report.comparison import compare
     from tokgraft.report.figures import is_lossy, shown
     from tokgraft.settings import Segmenter
+    from tokgraft.use import folders
 
     names = options.tokenizers
-    tokenizers = [formats.read(hub.locate(name)) for name in names]
+    tokenizers = [folders.load(path) if is_hub_folder(path) else formats.read(path) for path in map(hub.locate, names)]
     found = compare(tokenizers, documents(options), Segmenter())
     columns = list(zip(names, tokenizers, found, strict=True))
     if options.json:

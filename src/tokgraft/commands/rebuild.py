@@ -1,6 +1,7 @@
 """Build a tokenizer again from its manifest.
 
-Run it in a folder where the manifest's input paths hold the same files. Any other flag goes to Snakemake.
+Run it in a folder where the manifest's input paths hold the same files. It fails rather than publish other bytes.
+Any other flag goes to Snakemake.
 """
 
 import sys
@@ -17,6 +18,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from importlib import metadata
+
     from tokgraft.config import parse
     from tokgraft.launch import launch
     from tokgraft.planning.fingerprint import libraries
@@ -30,8 +33,10 @@ def run(options: Namespace) -> None:
     found = Plan(parse(manifest["settings"])).inputs.digests
     if changed := sorted({path for path, _ in found.items() ^ manifest["inputs"].items()}):
         raise TokgraftError(f"These inputs are not as the manifest has them: {', '.join(changed)}. Restore them.")
-    for name, version in manifest["libraries"].items():
-        if libraries().get(name) != version:
+    installed = libraries() | {"tokgraft": metadata.version("tokgraft")}
+    for name, version in (manifest["libraries"] | {"tokgraft": manifest["tokgraft"]}).items():
+        if installed.get(name) != version:
             print(f"tokgraft: the manifest has {name}=={version}; another may give other bytes.", file=sys.stderr)
     print(f"Rebuilding version {manifest['version']} of size {manifest['size']}.", file=sys.stderr, flush=True)
-    launch(manifest["settings"], options.profile, options.snakemake)
+    expect = {manifest["size"]: manifest["version"]}
+    launch(manifest["settings"] | {"expect": expect}, options.profile, options.snakemake)

@@ -72,7 +72,7 @@ class Unigram(Marked):
         parts = model.tokenize(token.piece)
         total = sum(self.scores.get(part.value, -math.inf) for part in parts)
         bonus = min(math.log1p(token.uses) / 16, 1)  # Overlapping pieces would tie without it.
-        return max(total + (len(parts) - 1) / 2 + bonus / 4, floor + bonus)
+        return max(total + (len(parts) - 1 + bonus / 2) / 8, floor + bonus)
 
     def _vocab_with(self, pieces: Sequence[spm.Piece]) -> Any:
         new = [(piece, NEVER if kind == spm.CONTROL else score) for piece, score, kind in pieces]

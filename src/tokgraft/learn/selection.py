@@ -11,7 +11,7 @@ from tokgraft.learn.pool import Pool
 from tokgraft.learn.pruning import prune
 from tokgraft.learn.splitters import Lattice, Merges
 from tokgraft.ranking import Learned, Ranking
-from tokgraft.reach import unreachable
+from tokgraft.reach import cut_words, unreachable
 
 _UNKNOWN = 4.0
 """What it is worth, in tokens, that a character is not lost as unknown."""
@@ -20,6 +20,7 @@ _UNKNOWN = 4.0
 def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: Sequence[str], most: int) -> Ranking:
     """Try the candidates on the real tokenizer, and bar those that it can't reach or uses on protected text.
 
+    On a pretrained unigram model, so is one whose score would cut apart a word that the base has whole.
     What holds with `most` of them holds with fewer, so no size needs a trial of its own. With protected text all
     are tried, since each that is barred makes room for another.
     """
@@ -44,9 +45,13 @@ def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: 
         for piece in terms.keys() & (fired | lost):
             reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
             raise TokgraftError(f"The required term {terms[piece]!r} {reason}. Remove it from one or the other.")
-        if not fired | lost:
+        unfit = fired | lost
+        if isinstance(stock, Unigram) and not pool.scores:
+            cutting = {piece for pieces in cut_words(grafted, stock).values() for piece in pieces}
+            unfit |= cutting - stock.ids.keys() - terms.keys()
+        if not unfit:
             return ranking or trial.ranking()
-        barred |= fired | lost
+        barred |= unfit
 
 
 def _favouring(pool: Pool, stock: Unigram, pieces: list[str]) -> Pool:

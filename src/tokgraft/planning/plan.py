@@ -164,6 +164,7 @@ class Plan:
             },
             "verify": {
                 "sizes": config.sizes,
+                "expect": config.expect,
                 "runtime": config.runtime,
                 "total": total,
                 "method": method,

@@ -19,13 +19,14 @@ from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.families.formats import auto_class, auto_tokenizer
 from tokgraft.families.unigram import Unigram
-from tokgraft.files import read_json, to_json, write
+from tokgraft.files import read_folder, read_json, to_json, write
 from tokgraft.forking import forked_map, together
 from tokgraft.mapping import Mapping
 from tokgraft.probes import PROBES
 from tokgraft.runtime import prepare
 from tokgraft.settings import InputFile, Method, Runtime
 from tokgraft.verdict import Finding, Measured, Stream, Verdict
+from tokgraft.versions import version_of
 
 log = logging.getLogger("tokgraft")
 
@@ -38,6 +39,7 @@ def verify(
     verdicts: Path,
     measured: Path,
     sizes: list[int],
+    expect: dict[int, str] | None = None,
     total: bool = False,
     method: Method = "native",
     specials: tuple[str, ...] = (),
@@ -47,6 +49,8 @@ def verify(
     threads: int = 1,
 ) -> None:
     """One job checks the whole sweep, so that transformers loads and the base encodes only once."""
+    for size, version in (expect or {}).items():
+        _check_version(folders[sizes.index(size)], size, version)
     documents = [text for passage in shards.load(heldout, list[Passage]) for text in passage.documents]
     if runtime:
         documents = [prepare(document, runtime) for document in documents]
@@ -178,6 +182,14 @@ def _nested(learned: dict[str, int], smaller: dict[str, int] | None) -> Finding:
     ]
     checked = "nothing: this is the smallest size" if smaller is None else f"{len(smaller):,} tokens"
     return finding(8, "Smaller sizes have the same tokens at the same ids", checked, failures)
+
+
+def _check_version(folder: Path, size: int, expected: str) -> None:
+    if (version := version_of(read_folder(folder))) != expected:
+        raise TokgraftError(
+            f"Size {size} came out as version {version}, where {expected} was expected, so its ids may differ. "
+            "Nothing was published. Use the inputs, settings, tokgraft and libraries that its manifest names."
+        )
 
 
 def _raise_if_broken(findings: list[Finding], size: int) -> None:
