@@ -35,8 +35,10 @@ def tokgraft_build(folder, name, cores, **config):
 
 
 def logged_seconds(results, first, last):
-    """From the start of one job to the end of another."""
-    start, end = (
-        (results / "logs" / f"{job}.log").read_text().splitlines()[at] for job, at in ((first, 0), (last, -1))
-    )
-    return (datetime.fromisoformat(end[:23]) - datetime.fromisoformat(start[:23])).total_seconds()
+    """From the start of one stage's first job to the end of another's last."""
+
+    def times(stage):
+        lines = (line for log in results.glob(f"logs/{stage}*.log") for line in log.read_text().splitlines())
+        return [datetime.fromisoformat(line[:23]) for line in lines]
+
+    return (max(times(last)) - min(times(first))).total_seconds()

@@ -5,6 +5,9 @@
 The plain script cuts the corpus with Python jieba, trains SentencePiece BPE for each size and appends the unseen
 pieces; it needs a `.model` base. Continued BPE merges the base's tokens in plain Python; it needs a byte-level base.
 Every contender runs as a process of its own and is counted on TEST through the files that it wrote.
+
+Learning is all from reading the corpus to having the tokens, without reading the base or writing files. Merging is
+its last part, on text that is cut and encoded already: for tokgraft, the train job.
 """
 
 import argparse
@@ -13,6 +16,7 @@ import io
 import json
 import sys
 import tempfile
+import time
 from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
@@ -32,7 +36,9 @@ def plain_script(train, base, sizes, out):
     from sentencepiece import sentencepiece_model_pb2 as pb
 
     jieba.setLogLevel("ERROR")
+    started = time.perf_counter()
     words = [word for line in lines_of(train) for word in jieba.cut(line) if word.strip()]
+    cut = time.perf_counter()
     for size in sizes:
         written = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
@@ -50,6 +56,7 @@ def plain_script(train, base, sizes, out):
             if piece.piece not in known:
                 model.pieces.add(piece=piece.piece, score=0)
         (out / f"{size}.model").write_bytes(model.SerializeToString())
+    return time.perf_counter() - started, time.perf_counter() - cut
 
 
 def continued_bpe(train, base, sizes, out):
@@ -57,8 +64,10 @@ def continued_bpe(train, base, sizes, out):
     from tokgraft.ranking import Learned
 
     tokenizer = formats.read(base)
+    started = time.perf_counter()
     counted = Counter(piece for line in lines_of(train) for piece in tokenizer.pre_tokens(line))
     words, counts = [tokenizer.symbols(piece) for piece in counted], list(counted.values())
+    cut = time.perf_counter()
     pairs, holders = Counter(), defaultdict(set)
     for at, word in enumerate(words):
         for pair in pairwise(word):
@@ -85,8 +94,10 @@ def continued_bpe(train, base, sizes, out):
             changed.update(set(pairwise(old)) ^ set(pairwise(merged)))
         for each in changed:
             heapq.heappush(heap, (-pairs[each], each))
+    ended = time.perf_counter()
     for size in sizes:
         tokenizer.graft(list(learned.values())[:size]).save(out / str(size))
+    return ended - started, ended - cut
 
 
 def counted(path, texts):
@@ -115,30 +126,34 @@ def main():
     options = parser.parse_args()
     train, base, texts = options.train.resolve(), hub.locate(options.base).resolve(), lines_of(options.test)
 
-    def show(name, cost, learning, results):
+    def show(name, cost, phases, results):
         for size, path in zip(options.sizes, results, strict=True):
-            cells = (name, f"{cost.seconds:.1f}", f"{learning:.1f}", cost.mebibytes, size, counted(path, texts))
+            times = (f"{seconds:.1f}" for seconds in (cost.seconds, *phases))
+            cells = (name, *times, cost.mebibytes, size, counted(path, texts))
             print("|", " | ".join(map(str, cells)), "|", flush=True)
 
-    print("| Contender | Wall s | Learning s | Peak MiB | Size | Vocabulary | Tokens | Straddling |")
-    print("|---" * 8 + "|")
+    print("| Contender | Wall s | Learning s | Merging s | Peak MiB | Size | Vocabulary | Tokens | Straddling |")
+    print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         out, ratios = Path(scratch), []
         rival, suffix = (plain_script, ".model") if base.suffix == ".model" else (continued_bpe, "")
         if not options.no_rival:
             arguments = json.dumps([rival.__name__, str(train), str(base), options.sizes, scratch])
             theirs = measure([sys.executable, Path(__file__).resolve(), "--rival", arguments], out)
-            show(rival.__name__, theirs, theirs.seconds, [out / f"{size}{suffix}" for size in options.sizes])
+            their_phases = json.loads((out / "phases.json").read_text())
+            show(rival.__name__, theirs, their_phases, [out / f"{size}{suffix}" for size in options.sizes])
         for boundaries in options.boundaries:
             config = {"corpus": str(train), "base": str(base), "new_tokens": options.sizes, "boundaries": boundaries}
             config |= {} if options.split else {"heldout": str(options.test.resolve())}
             ours, results = tokgraft_build(out, boundaries, options.cores, **config), out / "results" / boundaries
-            learning = logged_seconds(results, "ingest-0", "train")
-            show(f"tokgraft, {boundaries}", ours, learning, [results / str(size) for size in options.sizes])
+            learning = logged_seconds(results, "ingest", "sample") + logged_seconds(results, "segment", "train")
+            merging = logged_seconds(results, "train", "train")
+            show(f"tokgraft, {boundaries}", ours, (learning, merging), [results / str(size) for size in options.sizes])
             if not options.no_rival:
                 ratios.append(
                     f"{boundaries} over the rival: wall {ours.seconds / theirs.seconds:.2f}, "
-                    f"learning {learning / theirs.seconds:.2f}, memory {ours.mebibytes / theirs.mebibytes:.2f}"
+                    f"learning {learning / their_phases[0]:.2f}, merging {merging / their_phases[1]:.2f}, "
+                    f"memory {ours.mebibytes / theirs.mebibytes:.2f}"
                 )
         print("", *ratios, sep="\n")
 
@@ -146,6 +161,6 @@ def main():
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--rival"]:
         name, train, base, sizes, out = json.loads(sys.argv[2])
-        globals()[name](Path(train), Path(base), sizes, Path(out))
+        Path(out, "phases.json").write_text(json.dumps(globals()[name](Path(train), Path(base), sizes, Path(out))))
     else:
         main()
