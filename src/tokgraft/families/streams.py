@@ -58,8 +58,9 @@ def _by_sentencepiece(tokenizer: Family) -> Stream:
 
 
 def _only_pattern(tokenizer: ByteLevelBpe) -> "regex.Pattern[str] | None":
-    """The pre-tokenizer's pattern, if that is all it does. Digits are set apart later in any case."""
-    *before, last = (step for step in steps(tokenizer.spec["pre_tokenizer"]) if step["type"] != "Digits")
+    """The pre-tokenizer's pattern, if that is all it does besides setting digits apart."""
+    every = steps(tokenizer.spec["pre_tokenizer"])
+    *before, last = others = [step for step in every if step["type"] != "Digits"]
     normalizers = [step["type"] for step in steps(tokenizer.spec["normalizer"])]
     patterns = [
         step.get("pattern", {}).get("Regex", "") if step.get("behavior") == "Isolated" else "" for step in before
@@ -69,6 +70,8 @@ def _only_pattern(tokenizer: ByteLevelBpe) -> "regex.Pattern[str] | None":
         return None
     if len(patterns) != 1 or not any(known in patterns[0] for known in PATTERNS.values()):
         return None
+    if others != every:  # Each digit stands alone, and to the pattern the text ends before it.
+        return regex.compile(patterns[0].replace(r" ?\p{N}+", r"\p{N}").replace(r"(?!\S)", r"(?![^\s\p{N}])"))
     return regex.compile(patterns[0])
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.families.marked import WordLevel
 from tokgraft.families.unigram import Unigram
+from tokgraft.forking import together
 from tokgraft.learn.pool import Pool
 from tokgraft.learn.pruning import prune
 from tokgraft.learn.splitters import Lattice, Merges
@@ -17,12 +19,13 @@ _UNKNOWN = 4.0
 """What it is worth, in tokens, that a character is not lost as unknown."""
 
 
-def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: Sequence[str], most: int) -> Ranking:
-    """Try the candidates on the real tokenizer, and bar those that it can't reach or uses on protected text.
+def select(
+    pool: Pool, stock: Family, required_terms: Sequence[str], protected: Sequence[str], most: int, threads: int = 1
+) -> Ranking:
+    """Try the candidates on the real tokenizer, and rank those that are fit.
 
-    On a pretrained unigram model, so is one whose score would cut apart a word that the base has whole.
-    What holds with `most` of them holds with fewer, so no size needs a trial of its own. With protected text all
-    are tried, since each that is barred makes room for another.
+    What holds with `most` of them holds with fewer, so no size needs a trial of its own. Merges are all tried, so
+    that the trial needn't wait for the ranking. So is everything with protected text, which bars many.
     """
     if isinstance(stock, WordLevel):
         words = [Learned(word, uses, score=(pool.scores or {})[word]) for word, uses in pool.uses.items()]
@@ -34,23 +37,15 @@ def select(pool: Pool, stock: Family, required_terms: Sequence[str], protected: 
     barred = set(stock.taken) - terms.keys()
     while True:
         trial = _Trial(pool, stock, terms, barred)
-        ranking = None if protected else trial.ranking()
-        if ranking and stock.merging and not (terms or stock.preprocesses):
-            return ranking  # Only merges stand between text and tokens, and `Merges` has followed those.
-        tried = ranking.tokens[: max(most, ranking.required)] if ranking else trial.candidates()
-        grafted = stock.graft(tried)
-        first = len(stock.tokens)
-        fired = {grafted.tokens[id] for ids in grafted.encode(protected) for id in ids if id >= first}
-        lost = set(unreachable(grafted, grafted.tokens[first:]))
-        for piece in terms.keys() & (fired | lost):
-            reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
-            raise TokgraftError(f"The required term {terms[piece]!r} {reason}. Remove it from one or the other.")
-        unfit = fired | lost
-        if isinstance(stock, Unigram) and not pool.scores:
-            cutting = {piece for pieces in cut_words(grafted, stock).values() for piece in pieces}
-            unfit |= cutting - stock.ids.keys() - terms.keys()
+        if stock.merging and not (terms or protected or stock.preprocesses):
+            return trial.ranking()  # Only merges stand between text and tokens, and `Merges` has followed those.
+        if stock.merging or protected:
+            ranking, unfit = together(trial.ranking, partial(trial.unfit, protected), threads)
+        else:
+            ranking = trial.ranking()
+            unfit = trial.unfit(protected, ranking.tokens[: max(most, ranking.required)])
         if not unfit:
-            return ranking or trial.ranking()
+            return ranking
         barred |= unfit
 
 
@@ -91,7 +86,7 @@ class _Trial:
     """The candidates that are left without the barred ones, and with the required terms."""
 
     def __init__(self, pool: Pool, stock: Family, terms: dict[str, str], barred: set[str]) -> None:
-        self.pool, self.stock = pool, stock
+        self.pool, self.stock, self.terms = pool, stock, terms
         by_piece = {piece: code for code in reversed(pool.uses) if (piece := pool.piece(code)) not in barred}
         allowed = set(by_piece.values())
         gone = {code for code in pool.uses if len(code) == 1 and code not in allowed}
@@ -139,8 +134,22 @@ class _Trial:
             Learned(self.pool.piece(code), round(uses, 2), self.order[code], scores.get(code)) for code, uses in codes
         ]
 
-    def candidates(self) -> list[Learned]:
-        return self.loose + self.learned(list(self.uses.items()))
+    def unfit(self, protected: Sequence[str], tokens: list[Learned] | None = None) -> set[str]:
+        """Those of `tokens`, or of all candidates, that text can't reach or that fire on protected text.
+
+        On a pretrained unigram model, also those whose score cuts apart a word that the base has whole.
+        """
+        grafted = self.stock.graft(self.loose + self.learned(list(self.uses.items())) if tokens is None else tokens)
+        first = len(self.stock.tokens)
+        fired = {grafted.tokens[id] for ids in grafted.encode(protected) for id in ids if id >= first}
+        unfit = fired.union(unreachable(grafted, grafted.tokens[first:]))
+        for piece in self.terms.keys() & unfit:
+            reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
+            raise TokgraftError(f"The required term {self.terms[piece]!r} {reason}. Remove it from one or the other.")
+        if isinstance(self.stock, Unigram) and not self.pool.scores:
+            cutting = {piece for pieces in cut_words(grafted, self.stock).values() for piece in pieces}
+            unfit |= cutting - self.stock.ids.keys() - self.terms.keys()
+        return unfit
 
     def ranking(self) -> Ranking:
         savings = {code: self._saving(self.pool.piece(code)) for code in self.uses if len(code) == 1}

@@ -41,4 +41,4 @@ def train(
     else:
         pool = continued.learn(corpus, tokenizer, boundaries, most)
     log.info("ranking %s candidates", f"{len(pool.uses):,}")
-    write(ranking, to_json(select(pool, tokenizer, required_terms, read_all(protect), most), indent=-1))
+    write(ranking, to_json(select(pool, tokenizer, required_terms, read_all(protect), most, threads), indent=-1))
