@@ -21,12 +21,12 @@ _WORDS = 3 / 8
 
 def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int) -> Pool:
     log.info("learning words")
-    words = corpus.runs(passage.starts for passage in corpus.passages)
-    if boundaries == "words":
-        return _pool(corpus, stock, corpus.merged(_merges(words, size)))
-    encoded = corpus.merged(_merges(words, int(size * _WORDS)))
-    log.info("learning phrases")
-    return _pool(corpus, stock, with_phrases(encoded, size))
+    first = size if boundaries == "words" else int(size * _WORDS)
+    encoded = corpus.merged(_merges(corpus.runs(passage.starts for passage in corpus.passages), first))
+    if boundaries != "words":
+        log.info("learning phrases")
+        encoded = with_phrases(encoded, size)
+    return _pool(corpus, stock, encoded)
 
 
 def given(corpus: Corpus, stock: Family, model: Path) -> Pool:

@@ -113,9 +113,9 @@ class _Text:
             slots = (keys.view(np.uint64) * MIX >> np.uint64(64 - bits)).view(np.int64)
             self._worth[chunk] = worth = self._weights[chunk] * (allowed & self._fits(chunk, ends))
             np.add.at(counts, slots, worth)
-            entered.append((chunk, slots, allowed))
+            entered.append((chunk, slots.astype(np.int32), allowed))
         for chunk, slots, allowed in entered:
-            self.bounds[chunk] = counts[slots] * allowed
+            self.bounds[chunk] = counts.take(slots) * allowed
 
     def _keys(self, places: Places) -> NDArray[np.int64]:
         keys = self._tokens[places].astype(np.int64) << 32

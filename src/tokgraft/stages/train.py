@@ -1,4 +1,4 @@
-"""Learn candidate tokens with SentencePiece, and rank them once for every size."""
+"""Learn candidate tokens, and rank them once for every size."""
 
 import logging
 from pathlib import Path
