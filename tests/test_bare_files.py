@@ -33,6 +33,16 @@ def test_vocab_json_ids_follow_the_values(tmp_path):
     assert json.loads(vocab.read_text()).items() <= result.get_vocab().items()
 
 
+@pytest.mark.parametrize("repo", ["openai-community/gpt2", "FacebookAI/roberta-base"])
+@pytest.mark.parametrize("kept", [0, -1])
+def test_merges_that_are_cut_short_are_refused(tmp_path, repo, kept):
+    vocab, merges = copied(repo, tmp_path, "vocab.json", "merges.txt")
+    assert_encodes_like(formats.read(vocab, BaseOptions(pattern="gpt2")), repo)
+    saved(merges, *merges.read_text("utf-8").splitlines()[:kept])
+    with pytest.raises(TokgraftError, match="cut short"):
+        formats.read(vocab, BaseOptions(pattern="gpt2"))
+
+
 def test_vocab_json_without_merges_needs_them_or_the_unigram_method(tmp_path):
     (vocab,) = copied("openai-community/gpt2", tmp_path, "vocab.json")
     assert "base_options: {merges:" in build(tmp_path, base=vocab, new_tokens=50, ok=False).output
@@ -41,7 +51,7 @@ def test_vocab_json_without_merges_needs_them_or_the_unigram_method(tmp_path):
 
 def test_vocab_txt_as_windows_saves_it(tmp_path):
     (vocab,) = copied("google-bert/bert-base-chinese", tmp_path, "vocab.txt")
-    vocab.write_bytes(b"\xef\xbb\xbf" + vocab.read_bytes().replace(b"\n", b"\r\n"))
+    vocab.write_bytes(b"\xef\xbb\xbf" + vocab.read_bytes().replace(b"\n", b"\r\n") + b"  \r\n")
     with pytest.raises(TokgraftError, match="lower_case"):
         formats.read(vocab)
     tokenizer = formats.read(vocab, BaseOptions(lower_case=False))

@@ -1,6 +1,7 @@
 """The `tokgraft` command. Each module of `tokgraft.commands` is one subcommand."""
 
 import argparse
+import gc
 import importlib
 import pkgutil
 import sys
@@ -30,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.snakemake = rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    gc.set_threshold(5_000_000)  # A vocabulary is a million small objects, none of them garbage.
     try:
         return int(options.run(options) or 0)
     except BrokenPipeError:

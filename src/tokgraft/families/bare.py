@@ -47,7 +47,7 @@ def from_json(path: Path, content: Any, options: BaseOptions, exact: bool) -> Fa
 def from_lines(path: Path, options: BaseOptions, exact: bool) -> Family:
     """tiktoken ranks, SentencePiece's `.vocab`, or one token a line."""
     lines = list(read_lines(path))
-    while lines and not lines[-1]:
+    while lines and not lines[-1].strip(" \t"):
         lines.pop()
     if is_tiktoken(path):
         return _from_ranks(path, lines, options, exact)
@@ -71,7 +71,7 @@ def _from_tokens(path: Path, tokens: list[str], options: BaseOptions, exact: boo
     marker = options.space_marker or next((mark for mark in "Ġ▁" if _marks_words(mark, tokens)), None)
     if marker == "Ġ" and not options.continuation_prefix:
         if merges and merges.is_file():
-            return _byte_level(path, tokens, _read_merges(merges, set(tokens)), options, exact)
+            return _byte_level(path, tokens, _read_merges(merges, tokens, options), options, exact)
         _need(None, exact, path, "merges", "the merges.txt that belongs to it")
         return _byte_level(path, tokens, all_merges(tokens, set(tokens)), options, exact)
     if prefix and (options.continuation_prefix or not marker):
@@ -164,8 +164,8 @@ def _byte_level(
     return _finished(tokenizer, options)
 
 
-def _read_merges(path: Path, tokens: set[str]) -> list[tuple[str, str]]:
-    merges = []
+def _read_merges(path: Path, vocabulary: list[str], options: BaseOptions) -> list[tuple[str, str]]:
+    tokens, merges = set(vocabulary), []
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip() or line.startswith("#version"):
             continue
@@ -175,6 +175,12 @@ def _read_merges(path: Path, tokens: set[str]) -> list[tuple[str, str]]:
                 f"{path}, line {number}: {line!r} is no merge of this vocabulary. Check the pair of files."
             )
         merges.append((left, right))
+    explained = {*map("".join, merges), *_roles(vocabulary, options).values(), *options.control_tokens}
+    if absent := all_merges((token for token in vocabulary if token not in explained), tokens):
+        raise TokgraftError(
+            f"{path} has no merge that makes {''.join(absent[0])!r}, so it may be cut short. Fetch it again or, "
+            "if that is a special token, list it under `base_options: {control_tokens: ...}`."
+        )
     return merges
 
 
