@@ -31,7 +31,7 @@ _USUAL_ROLES = {
 
 def is_tiktoken(path: Path) -> bool:
     with path.open("rb") as file:
-        return re.match(rb"(\xef\xbb\xbf)?[A-Za-z0-9+/]{2}== \d+\r?\n", file.read(32)) is not None
+        return re.match(rb"(\xef\xbb\xbf)?[A-Za-z0-9+/]{2}== \d+\s", file.read(32)) is not None
 
 
 def from_json(path: Path, content: Any, options: BaseOptions, exact: bool) -> Family:
