@@ -33,6 +33,8 @@ _CHUNK = 256
 """Documents that are encoded at a time."""
 _OWN_RATE, _SHARED_RATE, _MAP_RATE = 0.08, 0.04, 0.15
 """Learning rates, relative to the size of the old rows' values, so that they suit any model."""
+_WARM_UP = 20
+"""Steps, or a tenth of a short run. Adam's first steps all point one way, and at full rate they can overshoot."""
 
 
 def calibrate_folder(
@@ -179,7 +181,7 @@ def _train(
                 group["eps"] += 2 * table.own.grad.square().mean().sqrt().item()
         steps += 1
         for group in optimizer.param_groups:
-            group["lr"] = min(steps / 3, 1) * (1 - done)
+            group["lr"] = min(max(steps / _WARM_UP, 10 * done), 1) * (1 - done)
         optimizer.step()
         optimizer.zero_grad()
         for table in tables:
