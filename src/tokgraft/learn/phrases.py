@@ -110,10 +110,10 @@ class _Text:
         for chunk in np.array_split(places, len(places) // _CHUNK + 1):
             keys, ends = self._keys(chunk), self._next.take(self._next[chunk])
             allowed = (keys >> 32 > 0) & (keys & 0xFFFFFFFF > 0) & (ends - chunk <= _LONGEST)
-            slots = (keys.view(np.uint64) * MIX >> np.uint64(64 - bits)).view(np.int64)
+            slots = (keys.view(np.uint64) * MIX >> np.uint64(64 - bits)).astype(np.int32)
             self._worth[chunk] = worth = self._weights[chunk] * (allowed & self._fits(chunk, ends))
             np.add.at(counts, slots, worth)
-            entered.append((chunk, slots.astype(np.int32), allowed))
+            entered.append((chunk, slots, allowed))
         for chunk, slots, allowed in entered:
             self.bounds[chunk] = counts.take(slots) * allowed
 
