@@ -34,7 +34,7 @@ _CHUNK = 256
 _OWN_RATE, _SHARED_RATE, _MAP_RATE = 0.08, 0.04, 0.15
 """Learning rates, relative to the size of the old rows' values, so that they suit any model."""
 _WARM_UP = 20
-"""Steps, or a tenth of a short run. Adam's first steps all point one way, and at full rate they can overshoot."""
+"""Steps, or all of a shorter run. Adam's first steps all point one way, and at full rate they can overshoot."""
 
 
 def calibrate_folder(
@@ -168,6 +168,7 @@ def _train(
     groups = [*({"params": [table.own]} for table in tables), {"params": shared}]
     optimizer = torch.optim.Adam(groups, betas=(0.8, 0.99))
     started, progress, steps = time.monotonic(), Progress(20), 0
+    warm_up = min(options.steps or _WARM_UP, _WARM_UP)
     for batch, read in batches(tokenizer, texts, options.batch, _WINDOW):
         done = max(read, steps / options.steps if options.steps else (time.monotonic() - started) / options.seconds)
         if done >= 1:
@@ -181,7 +182,7 @@ def _train(
                 group["eps"] += 2 * table.own.grad.square().mean().sqrt().item()
         steps += 1
         for group in optimizer.param_groups:
-            group["lr"] = min(max(steps / _WARM_UP, 10 * done), 1) * (1 - done)
+            group["lr"] = min(max(steps / warm_up, done), 1) * (1 - done)
         optimizer.step()
         optimizer.zero_grad()
         for table in tables:
