@@ -46,8 +46,8 @@ def sample(
     training, measured = reservoir.documents(), aside.documents()
 
     spared = measured
-    few = math.isinf(reservoir.threshold) and len({document.text for document in training + measured}) < _FEWEST
-    if split and (few or not measured):
+    complete = math.isinf(reservoir.threshold)
+    if split and (not measured or (complete and len({document.text for document in training + measured}) < _FEWEST)):
         log.warning("The corpus is too small to set text aside, so savings are measured on the training text.")
         reservoir.extend(measured)
         training = measured = reservoir.documents()
