@@ -40,8 +40,9 @@ def tokgraft(*arguments, cwd=None, **options):
 
 
 def write_config(folder, **config):
+    """The texts of the tests are short, so one document is enough for a token unless a test says otherwise."""
     folder.mkdir(parents=True, exist_ok=True)
-    config = {"name": "test", "corpus": DATA / "medical-zh.txt"} | config
+    config = {"name": "test", "corpus": DATA / "medical-zh.txt", "min_documents": 1} | config
     plain = {key: str(value) if isinstance(value, Path) else value for key, value in config.items()}
     (folder / "config.yaml").write_text(yaml.safe_dump(plain, allow_unicode=True), "utf-8")
 

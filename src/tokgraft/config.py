@@ -130,6 +130,8 @@ class Config(Strict):
     vocab_size: Sizes = []
     boundaries: Boundaries = "phrases"
     method: Method = "native"
+    min_documents: Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)] = 5
+    max_words: Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)] | None = 4
     segmenter: Engine = "rjieba"
     dictionary: Listed[File] = []
     scripts: Listed[Annotated[str, AfterValidator(_script)]] = []
@@ -164,6 +166,10 @@ class Config(Strict):
         _require(
             not (self.runtime and (self.protect or self.required_terms)),
             "`runtime` rewrites all text, so it can't go with `protect` or `required_terms`",
+        )
+        _require(
+            not (self.protect and self.base and self.method == "unigram"),
+            "`method: unigram` changes the ids of all text, so it can't keep `protect`. Remove one of them",
         )
         _require(self.expect.keys() <= set(self.sizes), "`expect` names a size that is not built. Add or remove it")
         _require(self.segmenter != "none" or not self.dictionary, "`dictionary` needs a `segmenter`")

@@ -62,7 +62,7 @@ class BaseOptions:
     pattern: str | None = None
     lower_case: bool | None = None
     normalization: str | None = None
-    control_tokens: tuple[str, ...] = ()
+    control_tokens: tuple[str, ...] | dict[str, int] | None = None
     unknown_token: str | None = None
     byte_token: str = "<0x{:02X}>"
     space_marker: str | None = None

@@ -106,7 +106,7 @@ def _need(value: T | None, exact: bool, path: Path, key: str, meaning: str) -> T
 
 
 def _roles(tokens: list[str], options: BaseOptions) -> dict[str, str]:
-    present = set(tokens) | set(options.control_tokens)
+    present = set(tokens) | set((options.control_tokens or ()))
     roles = {role: name for role, names in _USUAL_ROLES.items() for name in reversed(names) if name in present}
     if options.unknown_token and options.unknown_token not in present:
         raise TokgraftError(f"The base has no token {options.unknown_token!r}. Correct `unknown_token`.")
@@ -116,8 +116,10 @@ def _roles(tokens: list[str], options: BaseOptions) -> dict[str, str]:
 def _finished(tokenizer: Family, options: BaseOptions) -> Family:
     """Mark the control tokens. Those that the file lacks follow it, as tiktoken's do."""
     roles = _roles(tokenizer.tokens, options)
-    tokenizer = tokenizer.extended([(t, 0.0, spm.CONTROL) for t in options.control_tokens if t not in tokenizer.ids])
-    special = [token for token in (*roles.values(), *options.control_tokens) if token not in tokenizer.added]
+    tokenizer = tokenizer.extended(
+        [(t, 0.0, spm.CONTROL) for t in (options.control_tokens or ()) if t not in tokenizer.ids]
+    )
+    special = [token for token in (*roles.values(), *(options.control_tokens or ())) if token not in tokenizer.added]
     tokenizer = matching(tokenizer, dict.fromkeys(special, True), inline=False)
     return tokenizer.configured(**{f"{role}_token": token for role, token in roles.items()})
 
@@ -175,7 +177,7 @@ def _read_merges(path: Path, vocabulary: list[str], options: BaseOptions) -> lis
                 f"{path}, line {number}: {line!r} is no merge of this vocabulary. Check the pair of files."
             )
         merges.append((left, right))
-    explained = {*map("".join, merges), *_roles(vocabulary, options).values(), *options.control_tokens}
+    explained = {*map("".join, merges), *_roles(vocabulary, options).values(), *(options.control_tokens or ())}
     if absent := all_merges((token for token in vocabulary if token not in explained), tokens):
         raise TokgraftError(
             f"{path} has no merge that makes {''.join(absent[0])!r}, so it may be cut short. Fetch it again or, "
@@ -218,7 +220,7 @@ def _sentencepiece(
 ) -> Family:
     roles = _roles([piece for piece, _ in pieces], options)
     _need(roles.get("unk"), True, path, "unknown_token", "its token for unknown text")
-    kinds = dict.fromkeys((*roles.values(), *options.control_tokens), spm.CONTROL) | {roles["unk"]: spm.UNKNOWN}
+    kinds = dict.fromkeys((*roles.values(), *(options.control_tokens or ())), spm.CONTROL) | {roles["unk"]: spm.UNKNOWN}
     bytes_named = {options.byte_token.format(byte): name for byte, name in enumerate(spm.BYTES)}
     if bytes_named.keys() <= {piece for piece, _ in pieces}:
         pieces = [(bytes_named.get(piece, piece), score) for piece, score in pieces]

@@ -23,6 +23,8 @@ class Inputs:
         self._new: dict[str, Any] = {}
         self.digests: dict[str, str] = {}
         """Of every file asked about."""
+        self.notes: list[str] = []
+        """For the closing message."""
 
     def recall(self, key: object, compute: Callable[[], T]) -> T:
         name = hashlib.sha256(to_json(key)).hexdigest()

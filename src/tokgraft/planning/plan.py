@@ -143,6 +143,8 @@ class Plan:
             "train": {
                 **self._budget(stock, direct=method == "unigram" or trainer is not None),
                 "boundaries": config.boundaries,
+                "min_documents": config.min_documents,
+                "max_words": config.max_words,
                 "method": method,
                 "trainer": trainer,
                 "candidates": config.candidates,
