@@ -1,5 +1,7 @@
 import dataclasses
 import re
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -7,7 +9,7 @@ import yaml
 from conftest import ROOT, SMOLLM2, build, tokgraft, write_config
 
 from tokgraft import settings, trainer_options
-from tokgraft.config import Config, parse
+from tokgraft.config import Config, check_file, parse
 from tokgraft.errors import TokgraftError
 
 VALID = {"name": "a", "corpus": "a.txt", "base": "b", "new_tokens": 10}
@@ -32,6 +34,15 @@ VALID = {"name": "a", "corpus": "a.txt", "base": "b", "new_tokens": 10}
         ({"expect": {7: "0123456789abcdef"}}, "`expect` names a size that is not built"),
         ({"base": None, "trainer": {"input_sentence_size": 9}}, "sample: {documents"),
         ({"trainer": {"byte_fallback": True}}, "no effect on this base"),
+        ({"protect": {"path": "a", "weight": 2}}, "protect: `weight` has no effect"),
+        ({"heldout": {"path": "a", "weight": 2}}, "heldout: `weight` has no effect"),
+        ({"dictionary": {"path": "a", "column": "word"}}, "dictionary: `column` has no effect"),
+        ({"heldout": "b.txt", "sample": {"heldout_share": 0.2}}, "`heldout_share` has no effect"),
+        ({"protect": "a.txt", "method": "unigram"}, "can't keep `protect`"),
+        ({"base": None, "method": "unigram", "unigram": {"rescore": "han"}}, "`unigram` needs a `base`"),
+        ({"base": None, "method": "unigram", "trainer": {"model_type": "bpe"}}, "contradicts"),
+        ({"base": None, "trainer": {"shrinking_factor": 0.5}}, "needs `model_type: unigram`"),
+        ({"base": None, "trainer": {"bos_piece": "[BOS]"}}, "needs `bos_id`"),
         ({"base": None, "protect": "a.txt"}, "needs a `base`"),
     ],
 )
@@ -54,6 +65,43 @@ def test_mistakes_stop_the_build_before_any_job(tmp_path, config, message):
     done = build(tmp_path, **config, ok=False)
     assert message in done.output and len(done.output.splitlines()) < 6
     assert not (done.results / "logs").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("new_tokens: [4,000, 8,000]", "line 1: 4,000 is two numbers"),
+        ("new_tokens: [12,500]", "Write 12500"),
+        ("sample: {documents: 100,000}", "Write 100000"),
+        ("new_tokens: 8.000", "8.000 is ambiguous"),
+        ("new_tokens: [0500]", "0500 is ambiguous"),
+        ("name: 1.10", "Put it in quotes"),
+        ("corpus: a\nname: b\ncorpus: c", "line 3: `corpus` is given twice, first on line 1"),
+        ("corpus:\n  - path: a\n    path: b", "`path` is given twice"),
+        ('{"corpus": "a", "corpus": "b"}', "`corpus` is given twice"),
+        ("name: a\nbase:  # gpt2", "line 2: `base` has no value"),
+    ],
+)
+def test_case_54_what_yaml_would_misread(tmp_path, text, message):
+    (tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(TokgraftError, match=re.escape(message)):
+        check_file(tmp_path / "config.yaml")
+
+
+def test_case_54_what_yaml_reads_as_meant(tmp_path):
+    text = "new_tokens: [0, 4, 500,1000,250,500]\nbase: null\nname: '007'\ncorpus: [&a {path: a}, {<<: *a, path: b}]"
+    (tmp_path / "config.yaml").write_text(text)
+    for path in (tmp_path / "config.yaml", ROOT / "config.yaml", *ROOT.glob("examples/*.yaml")):
+        check_file(path)
+
+
+@pytest.mark.parametrize("program", [["tokgraft", "build"], ["snakemake", "--snakefile", ROOT / "Snakefile"]])
+def test_case_54_three_messages_from_either_command(tmp_path, program):
+    (tmp_path / "a.txt").write_text("a")
+    (tmp_path / "my.yaml").write_text("name: a\ncorpus: b.txt\nbase:\ncorpus: a.txt\nnew_tokens: [4,000, 8,000]\n")
+    command = [sys.executable, "-m", *program, "--cores", "1", "--dry-run", "--configfile", "my.yaml"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode and all(part in done.stderr for part in ("two numbers", "given twice", "no value"))
 
 
 def test_an_unreachable_hub(tmp_path, monkeypatch):

@@ -8,16 +8,18 @@ import lzma
 import pyarrow
 import pytest
 from conftest import DATA, build
-from helpers import contents, manifest, saved
+from helpers import contents, saved
 from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 from xopen import xopen
 
+from tokgraft.corpus.dictionary import read_dictionary, read_terms
 from tokgraft.corpus.readers import read_documents
 from tokgraft.corpus.reservoir import Document, Reservoir
 from tokgraft.errors import TokgraftError
-from tokgraft.settings import Source
+from tokgraft.planning.inputs import Inputs
+from tokgraft.settings import InputFile, Source
 from tokgraft.text import MAX_DOCUMENT
 
 LINES = ['心肌, "缺血"', " a;b\tc ", "x\u2028y"]
@@ -32,6 +34,10 @@ def table(documents, header="text", **dialect):
 
 def json_lines(documents, key="text"):
     return "".join(json.dumps({"id": float("nan"), key: document}) + "\r\n\r\n" for document in documents)
+
+
+def statistics(done):
+    return json.loads((done.results / ".work/statistics.json").read_text("utf-8"))["sources"]
 
 
 def read(tmp_path, name, data, **options):
@@ -118,9 +124,9 @@ def test_every_format_gives_the_same_tokenizer(tmp_path, llama_style, on_llama):
     with xopen(data / "3.jsonl.zst", "wb", threads=0) as file:
         file.write(json_lines(documents[100:150]).encode())
     (data / "4.txt").write_bytes("\r\n".join(documents[150:]).encode("utf-16"))
-    folder = build(tmp_path, base=llama_style, corpus=data, new_tokens=300, special_tokens=["<|tool|>"])[300]
-    assert contents(folder) == contents(on_llama[300])
-    (counts,) = manifest(folder)["corpus"]["sources"].values()
+    done = build(tmp_path, base=llama_style, corpus=data, new_tokens=300, special_tokens=["<|tool|>"])
+    assert contents(done[300]) == contents(on_llama[300])
+    (counts,) = statistics(done).values()
     assert counts["sampled"]["documents"] + counts["heldout"]["documents"] == len(documents)
     assert counts["dropped_as_empty"]["documents"] == 2 + 1 + 50
 
@@ -129,7 +135,7 @@ def test_a_glob_leaves_the_heldout_file_out(tmp_path, llama_style):
     saved(tmp_path / "data/train.txt", "心肌缺血")
     saved(tmp_path / "data/test.txt", "血压升高")
     done = build(tmp_path, base=llama_style, corpus="data/*.txt", heldout="data/test.txt", new_tokens=50)
-    sources = manifest(done[50])["corpus"]["sources"]
+    sources = statistics(done)
     assert sources["data/*.txt"]["read"]["documents"] == sources["data/test.txt"]["heldout"]["documents"] == 1
 
 
@@ -137,3 +143,132 @@ def test_an_empty_corpus(tmp_path):
     assert (
         "`corpus` is empty" in build(tmp_path, corpus=saved(tmp_path / "c.txt", "", " "), new_tokens=5, ok=False).output
     )
+
+
+@pytest.fixture
+def inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path / "data/en.txt", "heart")
+    saved(tmp_path / "data/more/id.txt", "jantung")
+    saved(tmp_path / "pairs/a.csv", "en,zh", "heart,心")
+    return Inputs(tmp_path / "memory.json")
+
+
+def texts(files):
+    return sorted((text, file.source.weight) for file in files for text in read_documents(file.path, file.source))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("sources", "expected"),
+    [
+        ([Source("pairs/a.csv", column="en"), Source("pairs/a.csv", column="zh")], [("heart", 1), ("心", 1)]),
+        ([Source("pairs", column="en"), Source("pairs/a.csv", 2, column="zh")], [("heart", 1), ("心", 2)]),
+        ([Source("pairs"), Source("pairs/a.csv", column="zh")], [("心", 1)]),
+        ([Source("data/"), Source("data/more/id.txt", 5)], [("heart", 1), ("jantung", 5)]),
+        ([Source("data", 2), Source("data/m*", 5)], [("heart", 2), ("jantung", 5)]),
+        ([Source("data/more"), Source("./data/more/id.txt", 5)], [("jantung", 5)]),
+        ([Source("data/en.txt"), Source("data/en.txt")], [("heart", 1)]),
+    ],
+)
+def test_case_49_every_entry_counts(inputs, sources, expected, order):
+    assert texts(inputs.files("corpus", sources[::order])) == expected
+
+
+@pytest.mark.parametrize(
+    ("sources", "message"),
+    [
+        ([Source("data/en.txt"), Source("data/en.txt", 5)], "both cover data/en.txt"),
+        ([Source("data"), Source("data/**/*.txt", 5)], "both cover"),
+        ([Source("data", column="body")], "`column` has no effect on data, which is read as text"),
+        ([Source("data/en.txt", delimiter=";")], "`delimiter` has no effect"),
+        ([Source("data/en.txt", quoted=False)], "`quoted` has no effect"),
+    ],
+)
+def test_case_49_an_entry_that_cannot_count_is_refused(inputs, sources, message):
+    with pytest.raises(TokgraftError, match=message):
+        inputs.files("corpus", sources)
+
+
+def test_case_49_an_entry_that_is_also_held_out(inputs):
+    heldout = inputs.files("heldout", [Source("data/en.txt"), Source("pairs/a.csv", column="en")])
+    corpus = inputs.files("corpus", [Source("data/en.txt"), Source("pairs/a.csv", column="zh")], without=heldout)
+    assert texts(corpus) == [("心", 1)]
+    assert inputs.notes == ["data/en.txt is in `heldout` too, so it is left out of `corpus`."]
+
+
+@pytest.mark.parametrize("name", ["a.jl", "a.jsonlines", "a.txt", "part-00000", "a.jsonl.1"])
+def test_case_50_json_lines_under_any_name(tmp_path, name):
+    assert read(tmp_path, name, "\n" + json_lines(LINES)) == LINES
+    assert read(tmp_path, name + ".gz", gzip.compress(json_lines(LINES, "body").encode()), column="body") == LINES
+    assert read(tmp_path, name, '{"text": "a"}', format="text") == ['{"text": "a"}']
+
+
+def test_case_50_parquet_under_any_name(tmp_path):
+    parquet.write_table(pyarrow.table({"text": LINES}), tmp_path / "part-00000")
+    assert list(read_documents(tmp_path / "part-00000", Source("part-00000"))) == LINES
+
+
+@pytest.mark.parametrize(
+    "data", [json_lines(LINES, "body"), json.dumps([{"text": "a"}], indent=2), table(LINES), "id\ttext\n1\ta"]
+)
+def test_case_50_other_structure_in_a_text_file_asks_for_the_format(tmp_path, data):
+    with pytest.raises(TokgraftError, match="format: text"):
+        read(tmp_path, "a.txt", data)
+
+
+def listed(tmp_path, name, *lines, **options):
+    return InputFile(tmp_path / name, "", Source(saved(tmp_path / name, *lines), **options))
+
+
+def test_case_51_a_glossary_gives_its_terms(tmp_path):
+    terms = ["心肌", "C#", "Windows 11"]
+    assert read_terms(listed(tmp_path, "a.txt", "# Terms", "心肌\t120", "", " C#  # a language", "Windows 11")) == terms
+    assert read_terms(listed(tmp_path, "a.csv", "Term,n", *(f"{term},3" for term in terms), column="term")) == terms
+    assert read_terms(listed(tmp_path, "a.csv", "#if", "a, b", "c, d", format="text")) == ["#if", "a, b", "c, d"]
+    assert read_dictionary(listed(tmp_path, "a.txt", "# Words", "心肌\t9\tn", "血压")) == [("心肌", 9), ("血压", None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "message"),
+    [
+        ("terms.csv", ["term,count", "心肌,3"], "among 'term', 'count'. Set `column`"),
+        ("terms.txt", ["term,count", "心肌,3"], "more than a term"),
+        ("terms.txt", ["心肌 120 n", "血压 5"], "more than a term"),
+        ("terms.txt", ["心肌、血压、心房"], "more than a term"),
+        ("terms.txt", ["血压", "心肌\tmyocardium"], "line 2: .* holds a tab"),
+        ("terms.txt", ["#terms", "心肌"], "line 1: is '#terms' a comment"),
+        ("terms.txt", ["# None yet"], "holds no term"),
+    ],
+)
+def test_case_51_a_doubtful_glossary_gets_a_message(tmp_path, name, lines, message):
+    with pytest.raises(TokgraftError, match=message):
+        read_terms(listed(tmp_path, name, *lines))
+
+
+@pytest.mark.parametrize("pattern", ["data", "data/*"])
+def test_case_52_paperwork_and_pictures_are_left_out_and_listed(inputs, tmp_path, pattern):
+    for name in ("LICENSE", "README.md", "license_plates.txt"):
+        saved(tmp_path / "data" / name, name)
+    (tmp_path / "data/logo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    assert [text for text, _ in texts(inputs.files("corpus", [Source(pattern)]))] == [
+        "heart",
+        "jantung",
+        "license_plates.txt",
+    ]
+    assert "data/LICENSE, data/README.md, data/logo.png." in inputs.notes[0]
+    assert ("README.md", 1) in texts(inputs.files("corpus", [Source(pattern), Source("data/README.md")]))
+    assert "README" not in inputs.notes[1]
+    for name in ("logo.png", "logo"):
+        with pytest.raises(TokgraftError, match="is a binary file, not text"):
+            read(tmp_path, name, (tmp_path / "data/logo.png").read_bytes())
+
+
+def test_case_53_a_stray_quote_joins_no_rows(tmp_path):
+    data = 'id\ttext\n1\t"one\n2\ttwo\n3\t5"\n'
+    for stray in (data, data[:-2], 'text\n"one\ntwo\n5"\n'):
+        with pytest.raises(TokgraftError, match="quoted: false"):
+            read(tmp_path, "a.tsv", stray)
+    assert read(tmp_path, "a.tsv", data, quoted=False) == ['"one', "two", '5"']
+    assert read(tmp_path, "a.tsv", data, quoted=True) == ["one\n2\ttwo\n3\t5"]
+    assert read(tmp_path, "a.tsv", table(["one\ntwo"], delimiter="\t")) == ["one\ntwo"]

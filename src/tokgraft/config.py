@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from tokgraft import trainer_options
 from tokgraft.checkpoint.options import CheckpointOptions
+from tokgraft.config_file import check_file as check_file
 from tokgraft.errors import TokgraftError
 from tokgraft.settings import (
     BaseOptions,
@@ -29,6 +30,10 @@ from tokgraft.settings import (
 
 MAX_SIZE = 500_000
 """New tokens in one build."""
+
+_READING = {"format", "column", "encoding", "delimiter", "quoted"}
+_FILE_KEYS = {"heldout": _READING, "protect": _READING, "required_terms": _READING, "dictionary": {"encoding"}}
+"""The keys that an entry takes beside `path`. One of `corpus` takes all."""
 
 T = TypeVar("T")
 
@@ -174,6 +179,15 @@ class Config(Strict):
         _require(self.expect.keys() <= set(self.sizes), "`expect` names a size that is not built. Add or remove it")
         _require(self.segmenter != "none" or not self.dictionary, "`dictionary` needs a `segmenter`")
         _require(self.method == "unigram" or self.unigram == UnigramOptions(), "`unigram` needs `method: unigram`")
+        for key, allowed in _FILE_KEYS.items():
+            for source in getattr(self, key):
+                for name in sorted(source.given - allowed):
+                    raise ValueError(f"{key}: `{name}` has no effect here, on {source.path}. Remove it")
+        _require(
+            not self.heldout or self.sample.heldout_share == Sampling.heldout_share,
+            "sample: `heldout_share` has no effect beside `heldout`. Remove one",
+        )
+        _require(not (self.candidates and self.trainer), "`candidates` replaces `trainer`. Remove one")
         for problem in trainer_options.problems(self.trainer or {}):
             raise ValueError(f"trainer: {problem}")
         if self.base:
@@ -185,6 +199,13 @@ class Config(Strict):
                 _require(not getattr(self, key), f"`{key}` needs a `base`")
             _require(self.base_options == BaseOptions(), "`base_options` needs a `base`")
             _require(not any(s.copy_of for s in self.special_tokens), "`copy_of` needs a `base`")
+            _require(self.unigram == UnigramOptions(), "`unigram` needs a `base`")
+            _require(
+                self.method == "native" or (self.trainer or {}).get("model_type", "unigram") == "unigram",
+                "`method: unigram` contradicts the trainer's `model_type`. Remove one",
+            )
+            for problem in trainer_options.idle(self.scratch_trainer or {}):
+                raise ValueError(f"trainer: {problem}")
             _require(not (self.candidates and self.scratch_trainer), "`candidates` replaces `trainer`. Remove one")
             fixed = (self.trainer or {}).get("model_type") in ("char", "word")
             _require(not (fixed and self.required_terms), "a char or word model can't have `required_terms`")

@@ -1,6 +1,6 @@
 """Groups of settings that stages receive whole. `config.py` validates them; `docs/config.md` explains them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +23,14 @@ class Source:
     format: Format | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
-    quoted: bool = True
+    quoted: bool | None = None
+    """Without it, quotes enclose fields unless that would join lines that look like rows."""
+
+    @property
+    def given(self) -> set[str]:
+        """The keys that ask for something else than the default."""
+        changed = {field.name for field in fields(self) if getattr(self, field.name) != field.default}
+        return changed - {"path", "quoted"} | ({"quoted"} if self.quoted is False else set())
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
             number += len(lines)
             yield from lines
     except UnicodeDecodeError as error:
+        if b"\0\0\0" in error.object:
+            raise not_text(path) from None
         line = number + error.object[: error.start].decode(error.encoding, "replace").count("\n")
         raise TokgraftError(
             f"{path}, line {line}: the bytes {error.object[error.start : error.end].hex(' ')} are not "
@@ -43,6 +45,10 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
         ) from None
     if rest:
         yield rest
+
+
+def not_text(path: Path) -> TokgraftError:
+    return TokgraftError(f"{path} is a binary file, not text. Leave it out, or take its text out into a text file.")
 
 
 def too_long(place: str) -> TokgraftError:

@@ -60,6 +60,7 @@ _REPLACED = {
     "seed_sentencepieces_file": "use `candidates`",
     "normalization_rule_tsv": "use `normalization_rule_name`",
 }
+_UNIGRAM = ("num_sub_iterations", "seed_sentencepiece_size", "shrinking_factor")
 _TYPES = ("bpe", "unigram", "char", "word")
 
 
@@ -76,6 +77,18 @@ def problems(options: TrainerOptions) -> list[str]:
         found.append("tokenizer.json can't express a word model with `byte_fallback`")
     if options.get("lower_case") and "normalization_rule_name" in options:
         found.append("set `lower_case` or `normalization_rule_name`, not both")
+    return found
+
+
+def idle(options: TrainerOptions) -> list[str]:
+    """The options of a model from scratch that the others leave without effect."""
+    settings, found = with_defaults(options), []
+    if settings["model_type"] != "unigram":
+        found += [f"`{key}` needs `model_type: unigram`" for key in _UNIGRAM if key in options]
+    for role in ("bos", "eos", "pad"):
+        piece = options.get(f"{role}_piece")
+        if piece and settings.get(f"{role}_id", -1) == -1 and str(piece) not in str(options.get("control_symbols")):
+            found.append(f"`{role}_piece` needs `{role}_id`")
     return found
 
 

@@ -17,18 +17,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    import yaml
-
+    from tokgraft.config_file import read_file
     from tokgraft.launch import launch
-    from tokgraft.text import read_lines
 
     path = options.configfile
     if not path.exists():
         raise TokgraftError(f"{path} does not exist. Write one with `tokgraft init`, or name yours with --configfile.")
-    try:
-        config = yaml.safe_load("\n".join(read_lines(path)) + "\n")
-    except yaml.YAMLError as error:
-        raise TokgraftError(f"{path} is not valid YAML. Mend it: {error}") from None
-    if not isinstance(config, dict):
-        raise TokgraftError(f"{path} holds no `key: value` settings. `tokgraft init` writes an example.")
-    launch(config, options.profile, options.snakemake)
+    launch(read_file(path), options.profile, options.snakemake)

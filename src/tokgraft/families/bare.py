@@ -106,7 +106,7 @@ def _need(value: T | None, exact: bool, path: Path, key: str, meaning: str) -> T
 
 
 def _roles(tokens: list[str], options: BaseOptions) -> dict[str, str]:
-    present = set(tokens) | set((options.control_tokens or ()))
+    present = set(tokens) | set(options.control_tokens or ())
     roles = {role: name for role, names in _USUAL_ROLES.items() for name in reversed(names) if name in present}
     if options.unknown_token and options.unknown_token not in present:
         raise TokgraftError(f"The base has no token {options.unknown_token!r}. Correct `unknown_token`.")

@@ -1,6 +1,5 @@
 """Find the user's files, and learn each fact about them only once."""
 
-import glob
 import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any, TypeVar
 
 from tokgraft.errors import TokgraftError
 from tokgraft.files import digest, read_json, to_json, write
+from tokgraft.planning.matching import column_of, match
 from tokgraft.settings import InputFile, Source
-from tokgraft.versions import RESULTS
 
 T = TypeVar("T")
 
@@ -53,26 +52,17 @@ class Inputs:
         return self.digests[str(path)]
 
     def files(self, key: str, sources: Iterable[Source], without: Iterable[InputFile] = ()) -> list[InputFile]:
-        """Each matched file once. Those in `without` are left out, unless nothing else remains."""
-        found: dict[Path, InputFile] = {}
-        for source in sources:
-            for path in _expand(key, source.path):
-                found.setdefault(path.resolve(), InputFile(path, self.file(path), source))
-        excluded = {file.path.resolve() for file in without}
-        return [file for place, file in found.items() if place not in excluded] or list(found.values())
+        """The files of the entries under `key`. Those in `without` are left out, unless nothing else remains."""
+        found = [InputFile(path, self.file(path), source) for path, source in match(key, sources, self.notes)]
+        aside = [(file.path.resolve(), file) for file in without]
+        places = {place for place, _ in aside}
+        columns = {(place, column_of(file.path, file.source)) for place, file in aside}
 
+        def is_aside(file: InputFile) -> bool:
+            place, named = file.path.resolve(), file.path == Path(file.source.path).expanduser()
+            return place in places and (not named or (place, column_of(file.path, file.source)) in columns)
 
-def _expand(key: str, pattern: str) -> list[Path]:
-    named = Path(pattern).expanduser()
-    files = []
-    for path in [named] if named.exists() else map(Path, sorted(glob.glob(str(named), recursive=True))):
-        inside = sorted(glob.glob("**", root_dir=path, recursive=True)) if path.is_dir() else [""]
-        files += [file for name in inside if not (file := path / name).is_dir()]
-    results = RESULTS.absolute()
-    if not named.absolute().is_relative_to(results):
-        files = [file for file in files if not file.absolute().is_relative_to(results)]
-    if not files:
-        raise TokgraftError(f"{key}: no file matches {pattern}. Check the path; it starts from {Path.cwd()}.")
-    if special := next((file for file in files if not file.is_file()), None):
-        raise TokgraftError(f"{key}: {special} is a pipe, a device or a broken link. Name an ordinary file.")
-    return files
+        kept = [file for file in found if not is_aside(file)] or found
+        for path in sorted({file.source.path for file in found} - {file.source.path for file in kept}):
+            self.notes.append(f"{path} is in `heldout` too, so it is left out of `{key}`.")
+        return kept

@@ -1,0 +1,123 @@
+"""Which files each entry of the config stands for, so that every entry and every key of it counts."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tokgraft.corpus.readers import FORMAT_KEYS, format_of, is_binary, read_documents
+from tokgraft.errors import TokgraftError
+from tokgraft.settings import Source
+from tokgraft.versions import RESULTS
+
+_PAPERWORK = re.compile(
+    r"(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|AUTHORS|CITATION)([-_.].*)?"
+    r"|(?i:readme([-_.].*)?|(licen[cs]e|copying)(\.md|\.txt|\.rst)?|(md5|sha\d+)sums?(\.txt)?|.*\.(md5|sha\d+))"
+    r"|dataset_(infos?|dict)\.json|_SUCCESS|(?i:desktop\.ini)"
+)
+"""Names of the files that come with a data set and are not its data."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    source: Source
+    files: dict[Path, Path]
+    """Each file as it is named, under its real path."""
+
+    @property
+    def names_a_file(self) -> bool:
+        return Path(self.source.path).expanduser().is_file()
+
+    def is_within(self, other: "Entry") -> bool:
+        if self.names_a_file or other.names_a_file:
+            return not other.names_a_file
+        return self.files.keys() < other.files.keys()
+
+
+def match(key: str, sources: Iterable[Source], notes: list[str]) -> list[tuple[Path, Source]]:
+    """Each file with the way to read it: once, or once for each column. What is left out goes to `notes`."""
+    claims: dict[Path, list[Entry]] = defaultdict(list)
+    left_out: dict[Path, Path] = {}
+    entries: list[Entry] = []
+    for source in sources:
+        files = _expand(key, source.path)
+        readable = [file for file in files if not is_binary(file)]
+        kept = [file for file in readable if not _PAPERWORK.fullmatch(file.name)] or readable or files
+        entry = Entry(source, {file.resolve(): file for file in kept})
+        if entry in entries:
+            notes.append(f"`{key}` lists {source.path} twice. It is read once.")
+            continue
+        _check_keys(key, entry)
+        entries.append(entry)
+        left_out |= {file.resolve(): file for file in set(files).difference(kept)}
+        for place in entry.files:
+            claims[place].append(entry)
+    if names := sorted(str(file) for place, file in left_out.items() if place not in claims):
+        more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+        notes.append(
+            f"Left out of `{key}`, as not text or not data: {', '.join(names[:10])}{more}. "
+            "To use a text file among them, list it by its name."
+        )
+    return [
+        (each.files[place], each.source) for place, rivals in claims.items() for each in _settle(key, place, rivals)
+    ]
+
+
+def column_of(path: Path, source: Source) -> str | None:
+    return None if format_of(path, source) == "text" else source.column
+
+
+def _settle(key: str, place: Path, rivals: list[Entry]) -> list[Entry]:
+    """The narrowest entry says how to read a file. A wider one still counts if it asks for another column."""
+    if len(rivals) == 1:
+        return rivals
+    chosen: dict[str | None, Entry] = {}
+    for entry in sorted(rivals, key=lambda entry: (not entry.names_a_file, len(entry.files))):
+        column = column_of(entry.files[place], entry.source)
+        overruled = any(other.is_within(entry) for other in chosen.values())
+        if overruled and (column is None or None in chosen or not _asks_for_more(place, entry.source)):
+            continue
+        other = chosen.setdefault(column, entry)
+        if not other.is_within(entry) and replace(other.source, path="") != replace(entry.source, path=""):
+            raise TokgraftError(
+                f"{key}: the entries {other.source.path} and {entry.source.path} both cover {entry.files[place]}, "
+                "with different settings. Keep one entry for that file."
+            )
+    return list(chosen.values())
+
+
+def _asks_for_more(path: Path, source: Source) -> bool:
+    """A column that was named must be there. The default one is read only if it is."""
+    try:
+        return source.column != Source.column or any(read_documents(path, source))
+    except TokgraftError:
+        return False
+
+
+def _check_keys(key: str, entry: Entry) -> None:
+    source = entry.source
+    for name in source.given & FORMAT_KEYS.keys():
+        if not any(format_of(file, source) in FORMAT_KEYS[name] for file in entry.files.values()):
+            raise TokgraftError(
+                f"{key}: `{name}` has no effect on {source.path}, which is read as "
+                f"{format_of(next(iter(entry.files.values())), source)}. "
+                f"Remove it, or set `format` to one of {', '.join(FORMAT_KEYS[name])}."
+            )
+
+
+def _expand(key: str, pattern: str) -> list[Path]:
+    named = Path(pattern).expanduser()
+    files = []
+    for path in [named] if named.exists() else map(Path, sorted(glob.glob(str(named), recursive=True))):
+        inside = sorted(glob.glob("**", root_dir=path, recursive=True)) if path.is_dir() else [""]
+        files += [file for name in inside if not (file := path / name).is_dir()]
+    results = RESULTS.absolute()
+    if not named.absolute().is_relative_to(results):
+        files = [file for file in files if not file.absolute().is_relative_to(results)]
+    if not files:
+        raise TokgraftError(f"{key}: no file matches {pattern}. Check the path; it starts from {Path.cwd()}.")
+    if special := next((file for file in files if not file.is_file()), None):
+        raise TokgraftError(f"{key}: {special} is a pipe, a device or a broken link. Name an ordinary file.")
+    return files
