@@ -119,6 +119,38 @@ def test_add_tokens_to_a_model_over_itself(run, llama_style, tmp_path):
     assert (tmp_path / "my.vocab").read_text("utf-8").endswith("<noise>\t0\n")
 
 
+@pytest.mark.parametrize("weights", ["model.safetensors", "pytorch_model-00001-of-00002.bin"])
+def test_case_43_add_tokens_refuses_a_checkpoint(run, on_llama, tmp_path, weights):
+    model = shutil.copytree(on_llama[300], tmp_path / "model")
+    (model / weights).write_bytes(b"rows")
+    before = read_folder(model)
+    for source, output in ((model, model), (model, tmp_path / "out"), (on_llama[300], model / "tokenizer.json")):
+        assert "no row for a new id" in run("add-tokens", source, "<sys>", "-o", output, "--overwrite", ok=False)
+    assert read_folder(model) == before and not (tmp_path / "out").exists()
+
+
+def test_case_60_add_tokens_keeps_the_users_template(run, folder, tmp_path, caplog):
+    (tmp_path / "chat_template.jinja").write_text("mine")
+    run("add-tokens", folder, "<sys>", "-o", tmp_path)
+    assert "chat_template.jinja stays" in caplog.text
+    run("add-tokens", tmp_path, "<more>", "-o", tmp_path)
+    assert (tmp_path / "chat_template.jinja").read_text() == "mine"
+    assert AutoTokenizer.from_pretrained(tmp_path).chat_template == "mine"
+
+
+def test_case_60_add_tokens_keeps_an_unrelated_listing(run, llama_style, tmp_path):
+    (tmp_path / "new.vocab").write_text("mine")
+    run("add-tokens", llama_style, "<sys>", "-o", tmp_path / "new.model")
+    assert (tmp_path / "new.vocab").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["mapping.json", "tokenizer.vocab", "added_tokens.json", "tokenizer_config.json"])
+def test_case_60_add_tokens_replaces_no_file_that_only_shares_a_name(run, on_llama, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    assert name in run("add-tokens", on_llama[300], "<sys>", "-o", tmp_path, ok=False)
+    assert read_folder(tmp_path) == {name: b"{}"}
+
+
 def test_add_tokens_to_a_built_folder_leaves_nothing_stale(run, folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "copy")
     old = AutoTokenizer.from_pretrained(folder)

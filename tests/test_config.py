@@ -1,4 +1,5 @@
 import dataclasses
+import inspect
 import re
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import tomllib
 import pytest
 import yaml
 from conftest import ROOT, SMOLLM2, build, tokgraft, write_config
+from packaging.version import Version
+from sentencepiece import sentencepiece_model_pb2
 
 from tokgraft import settings, trainer_options
 from tokgraft.config import Config, check_file, parse
@@ -140,3 +143,12 @@ def test_the_conda_environment_and_the_pins_cover_the_dependencies():
         "snakemake"
     }
     assert needed <= {line.partition("==")[0] for line in (ROOT / "envs/constraints.txt").read_text().splitlines()}
+
+
+def test_case_66_every_dependency_has_a_lower_bound_and_protobufs_loads_sentencepiece():
+    """`make test-lowest` installs the bounds and builds with them."""
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert [dependency for dependency in listed if ">=" not in dependency] == []
+    bound = next(dependency for dependency in listed if dependency.startswith("protobuf")).partition(">=")[2]
+    generated = re.search(r"Protobuf Python Version: (\S+)", inspect.getsource(sentencepiece_model_pb2))[1]
+    assert Version(bound) >= Version(generated)

@@ -84,3 +84,12 @@ def test_chat_messages(model):
 def test_space_sensitive(model, tmp_path):
     assert not NemoTokenizer(model).space_sensitive
     assert NemoTokenizer(train(tmp_path / "no-prefix.model", add_dummy_prefix=False)).space_sensitive
+
+
+def test_case_35_nemos_keywords_are_honoured_or_refused(model):
+    kept = NemoTokenizer(model, legacy=True).text_to_tokens("</s>the heart")
+    trimming = NemoTokenizer(model, trim_spm_separator_after_special_token=True, spm_separator=kept[1])
+    assert trimming.text_to_tokens("</s>the heart") == [kept[0], *kept[2:]]
+    for keyword, value in {"spm_separator": "no token", "template": "bos", "ignore_extra_whitespace": False}.items():
+        with pytest.raises(TokgraftError, match=f"`{keyword}`"):
+            NemoTokenizer(model, **{keyword: value})

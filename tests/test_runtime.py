@@ -1,13 +1,19 @@
 """Run-time segmentation, and docs/using.md, whose examples use it."""
 
 import doctest
+import itertools
+import json
 import os
 import re
 import shutil
+import string
 import subprocess
 import sys
+import unicodedata
 
+import jieba
 import pytest
+import sentencepiece
 import yaml
 from conftest import DATA, ROOT, build
 from hypothesis import given
@@ -102,6 +108,87 @@ def test_settings_for_a_bare_model_are_saved(llama_style, tmp_path):
     plain = Tokenizer.from_pretrained(llama_style)
     assert Tokenizer.from_pretrained(tmp_path).encode("The 我爱北京") == plain.encode("the 我 爱 北京")
     assert Tokenizer.from_pretrained(tmp_path, jieba=False).encode("The 我爱北京") == plain.encode("the 我爱北京")
+
+
+SPECIALS = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"]
+SETTINGS = ("do_lower_case", "split_chinese", "split_by_punct")
+PARTS = [*"我爱北京，。Aé.-%\n\t か ", "Node.js", "3.5%", "T恤", "C++", "\r\n", "<n>", "[MASK]", "[SEP]"]
+
+
+def debertas_ids(processor, text, lower, chinese, punctuation):
+    """The rule of Chinese DeBERTa's class, on jieba and SentencePiece themselves."""
+    ids = []
+    for part in re.split(r"(\[MASK\]|\[SEP\])", text):
+        if part in SPECIALS:
+            ids.append(len(processor) if part == "[MASK]" else processor.piece_to_id(part))
+            continue
+        part = part.lower() if lower else part
+        stretches = [""]
+        for each in " ".join(jieba.cut(part)) if chinese else part:
+            if punctuation and (each in string.punctuation or unicodedata.category(each)[0] == "P"):
+                stretches += [each, ""]
+            else:
+                stretches[-1] += each
+        ids += [id for stretch in stretches for id in processor.encode(stretch)]
+    return [1, *ids, 2]
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["folding", "keeping"])
+def foreign(request, tmp_path_factory):
+    """A folder as Chinese DeBERTa's makers save it, and its model."""
+    folder = tmp_path_factory.mktemp("foreign")
+    lines = [" ".join(jieba.cut(line)) for line in (DATA / "medical-zh.txt").read_text("utf-8").splitlines()]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([*lines, "node.js t恤 c++ 3.5% - é"]),
+        model_prefix=str(folder / "spm"),
+        vocab_size=1500,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        user_defined_symbols=["<n>"],
+        remove_extra_whitespaces=request.param,
+        minloglevel=2,
+        **{f"{role}_id": id for id, role in enumerate(("pad", "bos", "eos", "unk"))},
+        **{f"{role}_piece": token for token, role in zip(SPECIALS, ("pad", "bos", "eos", "unk"), strict=False)},
+    )
+    config = dict.fromkeys(SETTINGS, True) | {"tokenizer_class": "DebertaV2Tokenizer", "sp_model_kwargs": {}}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    return folder, sentencepiece.SentencePieceProcessor(str(folder / "spm.model"))
+
+
+def test_case_34_a_chinese_deberta_folder_gives_its_own_ids(foreign, tmp_path):
+    folder, processor = foreign
+    Tokenizer.from_pretrained(folder).save_pretrained(tmp_path)
+    lines = (DATA / "medical-zh.txt").read_text("utf-8").splitlines()
+    expected = [debertas_ids(processor, line, True, True, True) for line in lines]
+    for place in (folder, tmp_path):
+        assert Tokenizer.from_pretrained(place)(lines)["input_ids"] == expected
+    tokenizer = Tokenizer.from_pretrained(folder)
+    assert tokenizer.words("北京的Node.js") == ["北京", "的", "node", ".", "js"]
+    assert tokenizer.text_under("心，[MASK]CT", 0, 99) == "心，[MASK]CT"
+
+
+def test_case_34_on_any_text_and_with_each_setting(foreign):
+    folder, processor = foreign
+    tokenizers = {
+        flags: Tokenizer.from_pretrained(folder, **dict(zip(SETTINGS, flags, strict=True)))
+        for flags in itertools.product((True, False), repeat=3)
+    }
+
+    @given(st.lists(st.sampled_from(PARTS), max_size=8).map("".join))
+    def check(text):
+        for flags, tokenizer in tokenizers.items():
+            assert tokenizer.encode(text) == debertas_ids(processor, text, *flags)
+            assert len(tokenizer.offsets(text)) == len(tokenizer.tokenize(text))
+
+    check()
+
+
+def test_case_34_a_folder_saved_with_jieba_keeps_its_ids(llama_style, tmp_path):
+    Tokenizer.from_pretrained(llama_style, jieba=True).save_pretrained(tmp_path)
+    file = tmp_path / "tokenizer_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text("utf-8")) | dict.fromkeys(SETTINGS, True)))
+    expected = sentencepiece.SentencePieceProcessor(str(llama_style)).encode("The Node.js 我 爱 北京")
+    assert Tokenizer.from_pretrained(tmp_path).encode("The Node.js我爱北京") == expected
 
 
 def test_the_manual(deberta, tmp_path, monkeypatch):

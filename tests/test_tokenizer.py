@@ -321,6 +321,53 @@ def test_saving_spares_files_that_only_share_a_name(llama_style, tmp_path):
     assert Tokenizer.from_pretrained(model).get_vocab() == tokenizer.get_vocab()
 
 
+def test_case_60_saving_keeps_the_users_template(folders, tmp_path):
+    (tmp_path / "chat_template.jinja").write_text(CHAT)
+    Tokenizer.from_pretrained(folders["llama"]).save_pretrained(tmp_path)
+    tokenizer = Tokenizer.from_pretrained(tmp_path)
+    tokenizer.add_tokens(["<new>"])
+    tokenizer.save_pretrained(tmp_path)
+    assert (tmp_path / "chat_template.jinja").read_text() == CHAT == tokenizer.chat_template
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"jeiba": True}, "Did you mean `jieba`"),
+        ({"padd_token": "</s>"}, "Did you mean `pad_token`"),
+        ({"add_bos_token": True}, "template="),
+        ({"add_prefix_space": False}, "doesn't take `add_prefix_space`"),
+        ({"spm_separator": "_"}, "doesn't take `spm_separator`"),
+        ({"sp_model_kwargs": {"reverse": True}}, "doesn't take `reverse`"),
+        ({"template": "llama"}, "must be one of"),
+    ],
+)
+def test_case_35_a_setting_that_is_not_honoured_is_refused(llama_style, settings, message):
+    with pytest.raises(TokgraftError, match=message):
+        Tokenizer.from_pretrained(llama_style, **settings)
+
+
+@pytest.mark.parametrize("method", ["__call__", "encode", "tokenize"])
+@pytest.mark.parametrize("option", [{"add_special_token": False}, {"enable_sampling": True}, {"jieba": True}])
+def test_case_35_so_is_an_option_of_a_call(llama_style, method, option):
+    with pytest.raises(TokgraftError, match=f"doesn't take `{next(iter(option))}`"):
+        getattr(Tokenizer.from_pretrained(llama_style), method)("the", **option)
+
+
+def test_case_35_settings_that_are_honoured(llama_style, tmp_path):
+    processor = sentencepiece.SentencePieceProcessor(str(llama_style))
+    dropping = {"enable_sampling": True, "alpha": 1.0}
+    sampled = Tokenizer.from_pretrained(llama_style, sp_model_kwargs=dropping).encode("the heart")
+    assert sampled == processor.encode("the heart", **dropping) != processor.encode("the heart")
+    assert Tokenizer.from_pretrained(llama_style, do_lower_case=True).encode("The") == processor.encode("the")
+
+    tokenizer = Tokenizer.from_pretrained(llama_style, template={"single": "{bos} $A {eos}"})
+    assert tokenizer.tokenize("the", add_special_tokens=True) == ["<s>", "▁the", "</s>"]
+    tokenizer.save_pretrained(tmp_path)
+    for loader in (Tokenizer, AutoTokenizer):
+        assert loader.from_pretrained(tmp_path).encode("the") == processor.encode("the", add_bos=True, add_eos=True)
+
+
 def test_a_kept_version_is_never_saved_over(on_llama):
     kept = next((on_llama.results / "versions").iterdir())
     before = read_folder(kept)

@@ -30,6 +30,12 @@ def prepare(text: str, runtime: Runtime) -> str:
     return "".join([*parts[:1], *spaced])
 
 
+def prepare_whole(text: str, runtime: Runtime) -> str:
+    """As Chinese DeBERTa does it: jieba cuts all of the text, whitespace included. Punctuation is cut later."""
+    text = text.lower() if runtime.lower_case else text
+    return " ".join(_jieba().cut(text)) if runtime.jieba else text
+
+
 def restore(text: str, runtime: Runtime) -> str:
     """Take out the single spaces beside Han characters and their punctuation, where Chinese has none."""
     if not (runtime.jieba or runtime.split_punctuation):
@@ -48,7 +54,7 @@ def origins(text: str, prepared: str) -> list[int]:
         length = 1 if prepared[at] == character else len(character.lower())
         places += [place] * length
         at += length
-    return [*places, len(text)]
+    return [*places, *places[-1:] * (len(prepared) - at), len(text)]
 
 
 @functools.cache

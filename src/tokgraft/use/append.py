@@ -7,11 +7,13 @@ from pathlib import Path
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, spm
 from tokgraft.files import write
-from tokgraft.layout import MODEL_SUFFIXES, VOCABULARY_FILES, whole
+from tokgraft.layout import MODEL_SUFFIXES, VOCABULARY_FILES, is_hub_folder, whole
 from tokgraft.settings import Kind, Special
 from tokgraft.stages.inject import add_specials
 from tokgraft.use import folders
 from tokgraft.use.codec import Codec
+
+_WEIGHTS = ("*.safetensors", "*model*.bin", "*.pth", "*.h5", "*.msgpack", "*.onnx", "*.gguf")
 
 
 def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwrite: bool = False) -> dict[str, int]:
@@ -19,6 +21,7 @@ def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwr
     output = whole(output)
     bare = output.suffix.lower() in MODEL_SUFFIXES and not output.is_dir()
     _check_output(source, output, bare, overwrite)
+    _check_no_weights(source, output)
     original = folders.load(source)
     _check_new(original, tokens)
     grown = add_specials(original, [Special(token, kind=kind) for token in tokens], fixed=len(original.tokens))
@@ -31,8 +34,9 @@ def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwr
     _check_loads(files, grown, tokens, kind)
 
     if bare:
+        in_place = output.exists() and output.samefile(source)
         write(output.resolve(), files["tokenizer.model"])
-        if (listing := output.with_suffix(".vocab")).is_file():
+        if in_place and (listing := output.with_suffix(".vocab")).is_file():
             write(listing.resolve(), spm.vocab_file(grown.proto))
     else:
         folders.save(files, output)
@@ -43,11 +47,26 @@ def _check_output(source: Path, output: Path, bare: bool, overwrite: bool) -> No
     folders.check_writable(output)
     if not bare and (output.is_file() or output.suffix.lower() == ".json"):
         raise TokgraftError(f"The output {output} must be a .model file or a folder.")
-    if any(folder.name.startswith("models--") for folder in output.resolve().parents):
+    if _is_cached(output):
         raise TokgraftError(f"{output} is in the Hugging Face cache, which other programs trust. Name another place.")
     taken = output.exists() if bare else any((output / name).exists() for name in VOCABULARY_FILES)
     if taken and not overwrite and not output.samefile(source):
         raise TokgraftError(f"{output} holds another tokenizer. Name another place, or pass --overwrite.")
+
+
+def _is_cached(path: Path) -> bool:
+    return any(folder.name.startswith("models--") for folder in path.resolve().parents)
+
+
+def _check_no_weights(source: Path, output: Path) -> None:
+    """A hub id stands for its tokenizer alone, whatever else the cache holds."""
+    for folder in (source, output):
+        if is_hub_folder(folder) and not _is_cached(folder) and any(any(folder.glob(each)) for each in _WEIGHTS):
+            raise TokgraftError(
+                f"{folder} holds a model, which would have no row for a new id. Build with it as `base`, with "
+                "`special_tokens`, `new_tokens: 0` and `checkpoint: true`. To change only a tokenizer, "
+                "keep its files in a folder without weights."
+            )
 
 
 def _check_new(tokenizer: Family, tokens: Sequence[str]) -> None:

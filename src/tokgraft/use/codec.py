@@ -20,6 +20,7 @@ from tokgraft.families.editing import MODEL_DECIDES, hiding
 from tokgraft.families.family import Json
 from tokgraft.families.marked import Marked
 from tokgraft.settings import Runtime
+from tokgraft.use.deberta import AS_DEBERTA
 from tokgraft.use.template import Template
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Codec:
         self.family = family
         self.runtime = Runtime(**family.config.get(runtime.CONFIG_KEY) or {})
         self._model_decides = bool(family.proto and family.config.get(MODEL_DECIDES))
+        self._as_deberta = bool(family.config.get(AS_DEBERTA))
 
     def __reduce__(self) -> tuple[Callable[..., "Codec"], tuple[Any, ...]]:
         spec, proto = self.family.spec, self.family.proto
@@ -78,6 +80,8 @@ class Codec:
             raise
 
     def _encode(self, texts: list[str], options: Json) -> list[Ids]:
+        if self._as_deberta:
+            return self._by_parts(texts, options)
         if self._doubts is None:
             return self._by_json(texts, options)
         return _routed(texts, [self._outside], self._by_parts, self._by_whole, options)
@@ -87,17 +91,14 @@ class Codec:
 
     def prepare(self, text: str) -> str:
         """Apply the run-time segmentation to all but the added tokens."""
+        prepare = runtime.prepare_whole if self._as_deberta else runtime.prepare
         if not self.family.added:
-            return runtime.prepare(text, self.runtime)
+            return prepare(text, self.runtime)
         parts = self._added.split(text)
         for at in range(0, len(parts), 2):
             # After an inline token no library starts a new word by itself.
-            inline = at and self.family.added[parts[at - 1]]["normalized"]
-            parts[at] = (
-                runtime.prepare("a" + parts[at], self.runtime)[1:]
-                if inline
-                else runtime.prepare(parts[at], self.runtime)
-            )
+            inline = at and self.family.added[parts[at - 1]]["normalized"] and not self._as_deberta
+            parts[at] = prepare("a" + parts[at], self.runtime)[1:] if inline else prepare(parts[at], self.runtime)
         return "".join(parts)
 
     def spans(self, text: str) -> list[Span]:
@@ -148,10 +149,17 @@ class Codec:
             token, (start, end) = self.family.added[match[0]], match.span()
             if token["single_word"] and re.search(r"\w", text[start - 1 : start] + text[end : end + 1]):
                 continue
-            yield done, text[done:start].rstrip() if token["lstrip"] else text[done:start], None
+            yield from self._stretches(done, text[done:start].rstrip() if token["lstrip"] else text[done:start])
             yield start, match[0], token["id"]
             done = _BLANK.match(text, end).end() if token["rstrip"] else end  # type: ignore[union-attr]
-        yield done, text[done:], None
+        yield from self._stretches(done, text[done:])
+
+    def _stretches(self, start: int, text: str) -> Iterator[tuple[int, str, None]]:
+        """DeBERTa encodes each punctuation mark, and each stretch between two, as a text of its own."""
+        apart = self._as_deberta and self.runtime.split_punctuation
+        for stretch in runtime.pattern(f"({runtime.PUNCTUATION})").split(text) if apart else [text]:
+            yield start, stretch, None
+            start += len(stretch)
 
     def _resampled(self, ids: Ids, options: Json) -> Ids:
         """Cut each run of ordinary pieces anew."""
@@ -229,7 +237,9 @@ class Codec:
     @cached_property
     def _outside(self) -> re.Pattern[str]:
         outside = separators(self.family)
-        if self.family.proto and self._model_decides:
+        if self._as_deberta:
+            outside = set(self.family.added)
+        elif self.family.proto and self._model_decides:
             pieces = self.family.proto.pieces
             outside = {
                 name for name, token in self.family.added.items() if pieces[token["id"]].type != spm.USER_DEFINED

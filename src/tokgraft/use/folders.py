@@ -1,6 +1,8 @@
 """Open any tokenizer quickly, and save one so that nothing beside it is out of date."""
 
+import logging
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -10,55 +12,82 @@ from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, formats, spm
 from tokgraft.families.declared import model_file
 from tokgraft.families.editing import from_model
-from tokgraft.families.from_spm import CONFIG
+from tokgraft.families.family import Json
 from tokgraft.families.scratch import nemo_vocabulary
 from tokgraft.files import to_json, write
-from tokgraft.layout import is_hub_folder
+from tokgraft.layout import VOCABULARY_FILES, is_hub_folder
 from tokgraft.mapping import FORMAT, Mapping, Row
 from tokgraft.stages.map import dense_mapping, listings
 from tokgraft.text import read_object
+from tokgraft.use import deberta
 
-_OVERRIDING = (
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "chat_template.jinja",
-    "additional_chat_templates/*.jinja",
-)
+log = logging.getLogger("tokgraft")
+
+_OVERRIDING = ("special_tokens_map.json", "added_tokens.json")
 """transformers lets these override `tokenizer_config.json`, which holds all their content once we have saved it."""
+_LINEAGE = ("mapping.json", "mapping.dense.json", "vocab.txt", "unknown.tsv", versions.MANIFEST)
+_SAVED = "tokgraft_saved"
+"""Set in the config of a folder that has no mapping to tell it from another tool's."""
 
 
 def load(path: Path) -> Family:
     """Open a folder or a file. Only another tool's folder needs transformers."""
-    if _is_ours(path) and (built := families.load(path)).added.keys() <= built.ids.keys():
-        return built
-    if not is_hub_folder(path) and (file := model_file(path)):
-        return from_model(spm.parse(file))
+    file = path / "tokenizer_config.json"
+    config = read_object(file) if file.is_file() else {}
+    if _is_ours(path, config) and (built := families.load(path)).added.keys() <= built.ids.keys():
+        built = _with_template_files(built, path)
+        return deberta.cutting(built, config) if deberta.is_asked_for(config) else built
+    if deberta.is_asked_for(config):
+        return _with_template_files(deberta.read(path), path)
+    if not is_hub_folder(path) and (model := model_file(path)):
+        return from_model(spm.parse(model))
     return formats.read(path)
 
 
-def _is_ours(path: Path) -> bool:
-    file = path / "tokenizer_config.json"
-    if not (file.is_file() and (path / "tokenizer.json").is_file()) or _overriding(path):
+def _is_ours(path: Path, config: Json) -> bool:
+    """Whether tokgraft was the last to write the folder, so that its files mean just what they say."""
+    if not (path / "tokenizer.json").is_file() or _overriding(path) or "model_input_names" not in config:
         return False
-    config = read_object(file)
-    written_by_transformers = config.keys() & {"added_tokens_decoder", "backend"}
+    if config.keys() & {"added_tokens_decoder", "backend"}:
+        return False
+    # The generic class changes nothing as it loads.
+    return _SAVED in config or config.get("tokenizer_class") == "PreTrainedTokenizerFast" or _is_built(path)
+
+
+def _is_built(folder: Path) -> bool:
+    mapping = folder / "mapping.json"
+    return mapping.is_file() and bool(re.match(rb'\{\s*"format": ?\d+,\s*"rows":', mapping.read_bytes()))
+
+
+def _overriding(folder: Path) -> list[str]:
+    return [name for name in _OVERRIDING if (folder / name).exists()]
+
+
+def chat_templates(config: Json) -> dict[str, str]:
+    """The templates of a config, by name."""
+    held = config.get("chat_template") or []
+    return {"default": held} if isinstance(held, str) else {each["name"]: each["template"] for each in held}
+
+
+def _template_files(folder: Path) -> dict[str, Path]:
+    """If there are any, transformers takes them in place of the config's templates."""
+    files = {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
+    return files | ({"default": file} if (file := folder / "chat_template.jinja").is_file() else {})
+
+
+def _with_template_files(tokenizer: Family, folder: Path) -> Family:
+    texts = {name: file.read_text("utf-8") for name, file in _template_files(folder).items()}
+    named = [{"name": name, "template": text} for name, text in texts.items()]
     return (
-        config.get("tokenizer_class") == CONFIG["tokenizer_class"]
-        and "model_input_names" in config
-        and not written_by_transformers
+        tokenizer.configured(chat_template=texts["default"] if texts.keys() == {"default"} else named)
+        if texts
+        else tokenizer
     )
-
-
-def _overriding(folder: Path) -> list[Path]:
-    return [file for pattern in _OVERRIDING for file in folder.glob(pattern)]
 
 
 def lineage(path: Path) -> dict[str, bytes]:
     """The files of a built folder that say where its tokens came from."""
-    mapping = path / "mapping.json"
-    if not (mapping.is_file() and re.match(rb'\{\s*"format": ?\d+,\s*"rows":', mapping.read_bytes())):
-        return {}
-    names = ("mapping.json", "mapping.dense.json", "vocab.txt", "unknown.tsv", versions.MANIFEST)
+    names = _LINEAGE if _is_built(path) else ()
     return {name: (path / name).read_bytes() for name in names if (path / name).is_file()}
 
 
@@ -71,7 +100,7 @@ def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> 
                 "without new roles or settings. Add tokens with `tokgraft add-tokens MODEL ... --output NEW.model`."
             )
         return {"tokenizer.model": tokenizer.proto.SerializeToString()}
-    files = lineage | tokenizer.files() | listings(tokenizer)
+    files = lineage | (tokenizer if lineage else tokenizer.configured(**{_SAVED: True})).files() | listings(tokenizer)
     if lineage and len(tokenizer.tokens) > len(original.tokens):
         rows = _rows(tokenizer, original, msgspec.json.decode(lineage["mapping.json"], type=Mapping).rows)
         files["mapping.json"] = to_json(Mapping(FORMAT, rows), indent=0)
@@ -101,18 +130,50 @@ def _rows(tokenizer: Family, original: Family, rows: list[Row]) -> list[Row]:
     return rows + new
 
 
-def save(files: dict[str, bytes], folder: Path) -> None:
-    """Write the files that differ, and remove those of an earlier tokenizer. Others, such as weights, stay."""
+def save(files: dict[str, bytes], folder: Path, replaced_templates: Collection[str] = ()) -> None:
+    """Write the files that differ, and remove those of an earlier tokenizer. Others, such as weights, stay.
+
+    A file with a chat template stays too, unless it holds one that the caller has replaced.
+    """
     changed = [name for name, data in files.items() if not _holds(folder / name, data)]
     if not changed and not _overriding(folder):
         return
     check_writable(folder)
-    stale = {"tokenizer.json", "tokenizer_config.json", "tokenizer.model", "tokenizer.vocab", *lineage(folder)}
-    stale -= files.keys()
+    earlier = _earlier(folder)
+    for name in (*changed, *_overriding(folder)):
+        if (folder / name).exists() and name not in earlier:
+            raise TokgraftError(
+                f"{folder / name} is no part of a tokenizer there, and saving would replace it. "
+                "Move it, or save to another folder."
+            )
     for name in changed:
         write(folder / name, files[name])
-    for file in (*(folder / name for name in stale), *_overriding(folder)):
-        file.unlink(missing_ok=True)
+    for name in earlier - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    _settle_templates(msgspec.json.decode(files.get("tokenizer_config.json", b"{}")), folder, replaced_templates)
+
+
+def _earlier(folder: Path) -> set[str]:
+    """The names that belong to the tokenizer that is in the folder now."""
+    names = set(lineage(folder))
+    if any((folder / name).is_file() for name in VOCABULARY_FILES):
+        names |= {"tokenizer.json", "tokenizer_config.json", "tokenizer.model", *_OVERRIDING}
+    return names | ({"tokenizer.vocab"} if (folder / "tokenizer.model").is_file() else set())
+
+
+def _settle_templates(config: Json, folder: Path, replaced: Collection[str]) -> None:
+    templates, files = chat_templates(config), _template_files(folder)
+    held = {name: file.read_text("utf-8") for name, file in files.items()}
+    if not held or held == templates:
+        return
+    if all(text in replaced for text in held.values()):
+        for file in files.values():
+            file.unlink()
+    else:
+        names = ", ".join(map(str, files.values()))
+        log.warning(
+            "%s stays as it was, and sets the saved tokenizer's chat template. Move it if that is wrong.", names
+        )
 
 
 def check_writable(path: Path) -> None:

@@ -36,15 +36,28 @@ class NemoTokenizer:
         *,
         ignore_extra_whitespaces: bool = True,
         trim_spm_separator_after_special_token: bool = False,
+        spm_separator: str = SPACE,
+        legacy: bool = False,
         **settings: Any,
     ) -> None:
-        """`settings` go to `Tokenizer.from_pretrained`: `chat_template`, for one."""
+        """`settings` go to `Tokenizer.from_pretrained`: `chat_template`, for one.
+
+        In NeMo `legacy` allows special tokens to be added, and here they always are.
+        """
+        if "template" in settings:
+            raise TokgraftError("NemoTokenizer puts no tokens around a text. Leave `template` out, and add their ids.")
         self.tokenizer = Tokenizer.from_pretrained(model_path, **settings)
         if not ignore_extra_whitespaces:
             self.tokenizer.codec = Codec(keeping_spaces(self.tokenizer.codec.family))
         self.trim_spm_separator_after_special_token = trim_spm_separator_after_special_token
         self.original_vocab_size = self.tokenizer.vocab_size
         self.add_special_tokens(special_tokens or [])
+        self.spm_separator = spm_separator
+        if spm_separator != SPACE and not (trim_spm_separator_after_special_token and spm_separator in self.vocab):
+            raise TokgraftError(
+                f"`spm_separator` names the token to drop after a special one. Check that {spm_separator!r} is a "
+                "token, and pass `trim_spm_separator_after_special_token=True`."
+            )
 
     def text_to_ids(self, text: str | Sequence[Mapping[str, Any]], sample_alpha: float | None = None) -> list[int]:
         """Encode a string, or chat messages through the chat template."""
@@ -56,7 +69,8 @@ class NemoTokenizer:
         ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False, verbose=False, **sampling)
         if not self.trim_spm_separator_after_special_token:
             return ids
-        space, special = self.tokenizer.codec.family.ids.get(SPACE), self.tokenizer.codec.special_ids - {self.unk_id}
+        space = self.tokenizer.codec.family.ids.get(self.spm_separator)
+        special = self.tokenizer.codec.special_ids - {self.unk_id}
         return [id for before, id in zip([None, *ids], ids, strict=False) if not (id == space and before in special)]
 
     def text_to_tokens(self, text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -18,26 +18,15 @@ from tokgraft.families.editing import with_added
 from tokgraft.families.family import ROLES, Json
 from tokgraft.families.spm import SPACE
 from tokgraft.files import write
-from tokgraft.settings import Runtime
-from tokgraft.use import folders
+from tokgraft.use import folders, keywords
 from tokgraft.use.codec import Codec, Ids, Sampler, Span
+from tokgraft.use.deberta import AS_DEBERTA
 
 if TYPE_CHECKING:  # Its signatures differ between transformers 4 and 5.
     PreTrainedTokenizer = Any
 else:
     from transformers import PreTrainedTokenizer
 
-_OWN: Json = {"sample_alpha": None, "nbest_size": -1}
-_SAVED = (
-    "model_max_length",
-    "padding_side",
-    "truncation_side",
-    "model_input_names",
-    "clean_up_tokenization_spaces",
-    "split_special_tokens",
-    "chat_template",
-    *_OWN,
-)
 _FETCHING = ("cache_dir", "force_download", "local_files_only", "proxies", "token")
 _CUTTING = ("sample_alpha", "nbest_size", "split_special_tokens")
 _BATCHED = {
@@ -47,6 +36,13 @@ _BATCHED = {
     *("is_split_into_words", "return_length"),
 }
 """The options of a call that a whole batch can take at once."""
+_CALLED = {
+    *_BATCHED,
+    *("stride", "return_overflowing_tokens", "return_offsets_mapping", "sanitize_control_tokens", "tokenizer_kwargs"),
+    *("text_target", "text_pair_target", "max_target_length"),
+}
+_TOKENIZED = _CALLED - {"padding", "truncation", "max_length", "pad_to_multiple_of"}
+"""An inherited call hands `tokenize` the options that it doesn't use itself."""
 
 
 class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
@@ -54,18 +50,21 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
 
     def __init__(self, family: Family, **settings: Any) -> None:
         """Use `from_pretrained`."""
-        cuts = {key: settings.pop(key) for key in asdict(Runtime()) if key in settings}
-        if cuts:
-            family = family.configured(**{runtime.CONFIG_KEY: asdict(replace(Codec(family).runtime, **cuts))})
-        if "whitespace_marks" in settings:
-            family = family.configured(whitespace_marks=settings.pop("whitespace_marks"))
+        family, settings = keywords.applied(family, settings)
+        template = settings.pop("template", None)
         self.codec = Codec(family)
         self._original = self.codec
         self._lineage: dict[str, bytes] = {}
-        given: Json = _OWN | copy.deepcopy(family.config) | settings
+        self._templates = set(folders.chat_templates(family.config).values())
+        given: Json = keywords.OWN | copy.deepcopy(family.config) | settings
         self.sample_alpha: float | None = given.pop("sample_alpha")
         self.nbest_size: int = given.pop("nbest_size")
         super().__init__(added_tokens_decoder=_added_tokens(family), **given)
+        if template is not None:
+            self.codec = Codec(keywords.templated(self.codec.family.configured(**self._roles()), template))
+            self.model_input_names: Any = settings.get(
+                "model_input_names", self.codec.family.config["model_input_names"]
+            )
         self._loaded = {key: value for key, value in self._settings().items() if key not in settings}
 
     @classmethod
@@ -92,7 +91,8 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
             raise TokgraftError(f"`{refused[0]}` is not supported. Save to a folder, or call the `push_to_hub` method.")
         changed = {key: value for key, value in self._settings().items() if self._loaded.get(key, ...) != value}
         files = folders.files_of(self.codec.family.configured(**changed), self._original.family, self._lineage)
-        folders.save(files, Path(save_directory))
+        folders.save(files, Path(save_directory), self._templates)
+        self._templates |= set(folders.chat_templates(self._settings()).values())
         return tuple(os.path.join(save_directory, name) for name in files)
 
     def save_vocabulary(self, save_directory: str, filename_prefix: str | None = None) -> tuple[str]:
@@ -103,7 +103,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         return (str(path),)
 
     def _settings(self) -> Json:
-        settings = {key: getattr(self, key) for key in _SAVED}
+        settings = {key: getattr(self, key) for key in keywords.SAVED}
         if isinstance(self.chat_template, dict):
             settings["chat_template"] = [{"name": name, "template": text} for name, text in self.chat_template.items()]
         roles = self._roles()
@@ -154,9 +154,12 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
 
     def tokenize(self, text: str, **options: Any) -> list[str]:
         """`sample_alpha` and `nbest_size` work here as in `encode` and in a call."""
-        return self.codec.tokens(self._cut([text], options)[0])
+        keywords.check(options, _TOKENIZED, "`tokenize`")
+        template = self.codec.templates[False, bool(options.get("add_special_tokens"))]
+        return self.codec.tokens(template.ids([self._cut([text], options)])[0])
 
     def encode(self, text: Any, text_pair: Any = None, *arguments: Any, **options: Any) -> Any:
+        keywords.check(options, _CALLED, "`encode`")
         plain = isinstance(text, str) and not arguments and options.keys() <= _BATCHED
         return (
             self(text, text_pair, **options)["input_ids"]
@@ -166,6 +169,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
 
     def __call__(self, text: Any = None, text_pair: Any = None, *arguments: Any, **options: Any) -> Any:
         """Texts are encoded as one batch. The inherited method takes overflow and rarer calls, a text at a time."""
+        keywords.check(options, _CALLED, "A call of the tokenizer")
         if options.get("return_offsets_mapping"):
             raise NotImplementedError("`return_offsets_mapping` is not supported. Use the `offsets` method.")
         words = bool(options.get("is_split_into_words"))
@@ -314,6 +318,9 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
     def words(self, text: str) -> list[str]:
         """The words that the run-time segmentation finds. Without one, jieba and punctuation decide."""
         cuts = self.codec.runtime
+        if self.codec.family.config.get(AS_DEBERTA) and cuts.jieba:
+            text, cuts = runtime.prepare_whole(text, cuts), replace(cuts, jieba=False)
+            return runtime.prepare(text, cuts).split()
         return runtime.prepare(text, cuts if cuts.jieba else replace(cuts, jieba=True, split_punctuation=True)).split()
 
     def continues_word(self, token: str | int) -> bool:
