@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all lint constraints
+.PHONY: run test test-all test-lowest lint constraints
 
 run: .venv/.installed
 	$(BIN)/snakemake --cores 8
@@ -10,9 +10,14 @@ test: .venv/.installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
 # Needs the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
-test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed
+test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed test-lowest
 	TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python $(BIN)/pytest -m heavy
 	.venv-transformers4/bin/pytest tests/test_tokenizer.py tests/test_nemo.py tests/test_runtime.py
+
+# Real builds on the lowest version that pyproject.toml allows of each direct dependency.
+test-lowest: .venv-lowest/.installed
+	.venv-lowest/bin/pytest tests/test_readers.py tests/test_config.py tests/test_nemo.py tests/test_runtime.py \
+		tests/test_checkpoint.py tests/test_bare_files.py tests/test_gguf.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -25,7 +30,8 @@ lint: .venv/.installed
 constraints: .venv/.installed
 	$(BIN)/uv pip compile pyproject.toml --extra dev --extra gguf --extra slurm --upgrade \
 		--python-version 3.11 --no-header --no-annotate --quiet --output-file envs/constraints.txt
-	echo torch==2.13.0 >> envs/constraints.txt  # Apart, because what it needs depends on the machine.
+	# Apart, because what torch needs depends on the machine.
+	printf '%s\n' torch==2.13.0 pillow==13.1.0 sentence-transformers==6.3.0 >> envs/constraints.txt
 
 .venv/.installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -33,10 +39,17 @@ constraints: .venv/.installed
 	touch $@
 
 .venv/.heavy: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]'
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]' \
+		pillow sentence-transformers
 	touch $@
 
 .venv-transformers4/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-transformers4
 	.venv-transformers4/bin/python -m pip install --quiet --editable . 'transformers==4.57.*' pytest hypothesis
+	touch $@
+
+.venv-lowest/.installed: pyproject.toml | .venv/.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[gguf]'
+	$(BIN)/uv pip install --quiet --python .venv-lowest pytest hypothesis
 	touch $@
