@@ -1,8 +1,8 @@
 """Bits per byte with each way to make the new rows.
 
-    python benchmarks/embeddings.py results/NAME/SIZE TRAIN.txt TEST.txt [--calibrate STEPS] [--finetune STEPS]
+    python benchmarks/embeddings.py BASE results/NAME/SIZE TRAIN.txt TEST.txt [--calibrate STEPS] [--finetune STEPS]
 
-The folder was built from TRAIN.txt. Each output line is one way. Without `--calibrate` the ways
+The folder was built on BASE from TRAIN.txt. Each output line is one way. Without `--calibrate` the ways
 are the rules; with it they are the mean of the parts and the calibrated default.
 """
 
@@ -16,10 +16,9 @@ import torch
 
 from tokgraft import families, hub
 from tokgraft.checkpoint import calibration, extend, scoring
-from tokgraft.checkpoint.source import UNTIABLE
+from tokgraft.checkpoint.architecture import UNTIABLE
 from tokgraft.checkpoint.tasks import Task, kind_of
 from tokgraft.families import Family, formats
-from tokgraft.files import read_json
 from tokgraft.text import read_entries
 
 
@@ -41,6 +40,7 @@ def finetune(model, task: Task, tokenizer: Family, texts: list[str], steps: int)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("base")
     for name in ("folder", "train", "test"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--calibrate", type=int, metavar="STEPS")
@@ -50,10 +50,9 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
 
-    settings = read_json(options.folder / "manifest.json")["settings"]
-    source = hub.locate(settings["base"], settings["revision"])
-    if settings["revision"]:
-        hub.download(settings["base"], settings["revision"], ["model*.safetensors*"])
+    source = hub.locate(options.base)
+    if not Path(options.base).exists():
+        hub.download(options.base, source.name, ["model*.safetensors*"])
     base, tokenizer, original = formats.read(source), families.load(options.folder), calibration.load(source)
     texts, sample = read_entries(options.train), scoring.passages(read_entries(options.test), options.passages)
 

@@ -20,11 +20,11 @@ from tokgraft.checkpoint.options import CheckpointOptions
 from tokgraft.checkpoint.rows import Growth
 from tokgraft.checkpoint.source import read_source
 from tokgraft.checkpoint.tasks import UNSCORED, Task
+from tokgraft.checkpoint.verification import check_ids
 from tokgraft.errors import TokgraftError
 from tokgraft.files import read_folder, read_json, to_json, write_folder
 from tokgraft.mapping import Mapping, Row
 from tokgraft.planning.plan import Plan
-from tokgraft.stages.checkpoint import _verify
 
 EMBEDDING, HEAD, LAYER = "model.embed_tokens.weight", "lm_head.weight", "model.layers.0.mlp.up_proj.weight"
 
@@ -167,6 +167,34 @@ def test_tokens_without_parts_get_distinct_rows(tmp_path):
     assert np.abs(matrix[100:]).max() <= np.abs(old).max()
 
 
+def test_case_41_the_tables_that_predict_a_further_token_grow(tmp_path):
+    extra = ["model.layers.2.embed_tokens.weight", "model.layers.2.shared_head.head.weight"]
+    old = weights(tmp_path / "base", dict.fromkeys([*extra, EMBEDDING, HEAD], (128, 8)))
+    new = extended(tmp_path, 40, input="last", output="mean")
+    assert {each.shape for each in new.values()} == {(140, 8)}
+    np.testing.assert_allclose(new[extra[0]][100], (old[extra[0]][4] + 2 * old[extra[0]][50]) / 3, atol=1e-6)
+    np.testing.assert_allclose(new[extra[1]][100], old[extra[1]][[4, 50]].mean(0), atol=1e-6)
+
+
+def test_case_40_ids_that_mean_sound_are_refused(tmp_path):
+    weights(tmp_path / "base", audio_config={"vocab_offset": 96, "vocab_size": 4})
+    with pytest.raises(TokgraftError, match="takes high ids for sound"):
+        extended(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"), [({}, "ends"), ({"is_encoder_decoder": True}, "mean"), ({"model_type": "t5"}, "mean")]
+)
+def test_case_39_the_language_model_decides_whether_a_model_is_causal(tmp_path, text, rule):
+    weights(tmp_path, architectures=["AnyForConditionalGeneration"], text_config={"vocab_size": 128} | text)
+    assert read_source(tmp_path).model.rules(CheckpointOptions()) == (rule, rule)
+
+
+def test_a_size_that_the_config_leaves_out_is_the_default_of_its_class(tmp_path):
+    weights(tmp_path, {EMBEDDING: (262208, 2)}, vocab_size=None, text_config={"model_type": "gemma3_text"})
+    assert read_source(tmp_path).model.layout.rows == 262208
+
+
 def test_configs_follow_new_roles(tmp_path):
     weights(tmp_path / "base", pad_token_id=0, auto_map={"AutoModel": "elsewhere.Model"})
     extended(tmp_path, [([], None), ([], None)], roles={"eos_token": "n100", "pad_token": "n101"})
@@ -190,6 +218,9 @@ def test_a_nested_text_config_grows(tmp_path):
         ({"shapes": {"table": (128, 8)}}, {}, "no embedding matrix"),
         ({"shapes": {EMBEDDING: (128, 8), "medusa.weight": (128, 8)}}, {}, "unknown layout: medusa.weight"),
         ({"shapes": {EMBEDDING: (128, 8), HEAD: (8, 128)}}, {}, "unknown layout: lm_head.weight"),
+        ({"shapes": {EMBEDDING: (128, 8), "heads.0.1.weight": (128, 8)}}, {}, "unknown layout: heads.0.1.weight"),
+        ({"additional_vocab_size": 2}, {}, "second table"),
+        ({"model_type": "clip_text_model"}, {}, "highest id"),
         ({"vocab_size": None}, {}, "no single `vocab_size`"),
         ({"rows": 90}, {}, "100 ids and the model only 90"),
         ({"image_token_id": 101}, {}, "image_token_id"),
@@ -301,12 +332,37 @@ def test_the_finished_folder_is_verified_beside_its_config(tmp_path, on_smollm2)
     tokenizer, folder = families.load(on_smollm2[300]), tmp_path / "model"
     texts = ["患者，患者 (a) -b\n\n  c"]
     write_folder(folder, read_folder(on_smollm2[300]) | {"config.json": b'{"model_type": "llama"}'})
-    _verify(folder, tokenizer, texts)
+    check_ids(folder, tokenizer, texts)
     if transformers.__version__.startswith("4."):  # It ignores the model's type, and has this way to change ids.
         (folder / "tokenizer_config.json").write_bytes(to_json(tokenizer.config | {"split_special_tokens": True}))
     (folder / "config.json").write_bytes(b'{"model_type": "qwen2"}')
     with pytest.raises(TokgraftError, match="other ids"):
-        _verify(folder, tokenizer, [*texts, "a<|tool|>"])
+        check_ids(folder, tokenizer, [*texts, "a<|tool|>"])
+
+
+def test_case_61_a_missing_file_is_written_again_and_training_survives(tmp_path, small_smollm2):
+    weights(small_smollm2, rows=49152, sharded=True)
+    (small_smollm2 / "LICENSE").write_text("terms")
+
+    def again():
+        return build(tmp_path, "--forcerun", "model", base=small_smollm2, new_tokens=50, checkpoint=True)
+
+    run = again()
+    model, written = run[50] / "model", read_folder(run[50] / "model")
+    assert "not yet trained" in run.output and "was not run" in run.output
+    checks = read_json(model / "checkpoint.json")["checks"]
+    assert checks["passed"] == ["tokenizer_ids"] and "new_tokens_run" in checks["not_run"]
+    (model / "model-0.safetensors").unlink()
+    again()
+    assert read_folder(model) == written
+
+    for name in ("LICENSE", "model-0.safetensors", "model-1.safetensors", "model.safetensors.index.json"):
+        (model / name).unlink()
+    save_file({EMBEDDING: np.ones((49202, 8), np.float32)}, model / "model.safetensors")  # As a trainer saves it.
+    again()
+    assert (model / "LICENSE").read_text() == "terms" and load_file(model / "model.safetensors")[EMBEDDING].all()
+    assert all((model / name).exists() for name in read_json(model / "checkpoint.json")["outputs"])
+    assert not list(run.results.glob("versions/replaced-*"))
 
 
 def test_case_28_and_reruns_that_spare_a_trained_model(tmp_path, small_smollm2):

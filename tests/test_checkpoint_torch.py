@@ -7,9 +7,10 @@ from conftest import DATA, SMOLLM2, build
 from test_checkpoint import built
 
 from tokgraft import checkpoint, hub
+from tokgraft.checkpoint.architecture import UNTIABLE
 from tokgraft.checkpoint.folder import write_checkpoint
 from tokgraft.checkpoint.options import CheckpointOptions
-from tokgraft.checkpoint.source import UNTIABLE, read_source
+from tokgraft.checkpoint.source import read_source
 from tokgraft.errors import TokgraftError
 from tokgraft.files import read_json
 

@@ -19,7 +19,7 @@ from tokgraft.families import formats
 from tokgraft.families.byte_level import BYTES_ONLY, split_by
 from tokgraft.families.specials import added_token
 from tokgraft.families.to_unigram import to_unigram
-from tokgraft.files import read_folder, write_folder
+from tokgraft.files import read_folder, to_json, write_folder
 from tokgraft.llama_cpp.export import export
 from tokgraft.llama_cpp.vocabulary import _PRE_TOKENIZERS, vocabulary
 from tokgraft.probes import PROBES
@@ -34,6 +34,9 @@ writer = gguf.GGUFWriter(output, "llama")
 writer.add_array("test.seen", Tokenizer.from_file(folder + "/tokenizer.json").encode("患者的血压").ids)
 writer.add_string("test.flags", " ".join(flags))
 writer.add_tokenizer_pre("stale")
+writer.add_token_scores([0.0] * size)
+writer.add_uint32("tokenizer.ggml.fim_pre_token_id", 13)
+writer.add_eot_token_id(4)
 writer.add_token_list(["stale"] * size)
 rows = numpy.arange(size * 32, dtype="f").reshape(size, 32)
 writer.add_tensor("token_embd.weight", gguf.quantize(rows, 8), raw_dtype=gguf.GGMLQuantizationType.Q8_0)
@@ -77,6 +80,8 @@ def test_the_converter_sees_the_base_and_the_file_gets_the_new_vocabulary(tmp_pa
     assert max(fields["test.seen"].contents()) < 49152 <= max(tokenizer.encode(["患者的血压"])[0])
     assert fields["test.flags"].contents() == "--outtype q8_0" and fields["tokenizer.ggml.pre"].contents() == "smollm"
     assert fields["tokenizer.ggml.tokens"].contents() == tokenizer.tokens + [f"[PAD{n}]" for n in range(49453, 49472)]
+    assert [fields[f"tokenizer.ggml.{key}_token_id"].contents() for key in ("fim_pre", "eot")] == [13, 4]  # Case 44.
+    assert "tokenizer.ggml.scores" not in fields
     assert fields["tokenizer.chat_template"].contents() == tokenizer.config["chat_template"]
     assert list(reader.tensors[0].shape) == [32, 49472] and np.array_equal(reader.tensors[1].data, np.arange(32, 37))
 
@@ -84,6 +89,27 @@ def test_the_converter_sees_the_base_and_the_file_gets_the_new_vocabulary(tmp_pa
     with pytest.raises(TokgraftError, match="failed"):
         export(tmp_path / "model", tmp_path / "other.gguf", script)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["base", "convert.py", "model", "model.gguf"]
+
+
+@pytest.mark.parametrize(
+    ("config", "bos"), [({"bos_token_id": 0}, 0), ({"text_config": {"bos_token_id": 0}}, 0), (None, 2)]
+)
+def test_case_44_a_tokenizer_without_bos_gets_the_models(tmp_path, on_smollm2, config, bos):
+    tokenizer, folder = families.load(on_smollm2[300]), tmp_path / "folder"
+    without = {key: value for key, value in tokenizer.config.items() if key != "bos_token"}
+    write_folder(folder, read_folder(on_smollm2[300]) | {"tokenizer_config.json": to_json(without)})
+    if config:
+        write_folder(folder / "model", {"config.json": to_json(config)})
+    export(folder, tmp_path / "a.gguf")
+    fields = GGUFReader(tmp_path / "a.gguf").fields
+    assert fields["tokenizer.ggml.bos_token_id"].contents() == bos
+    assert not fields["tokenizer.ggml.add_bos_token"].contents()
+
+
+def test_case_44_the_converters_end_token_keeps_its_place(on_smollm2):
+    words = vocabulary(families.load(on_smollm2[300]), [2, 49452])
+    words.keep_ends([4])
+    assert (words.settings["eot_token_id"], words.settings["eom_token_id"]) == (4, 49452)
 
 
 def test_every_end_token_ends_a_reply(on_smollm2):

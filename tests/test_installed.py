@@ -37,7 +37,7 @@ def test_conda(tmp_path, on_smollm2):
     assert list(tmp_path.glob(".snakemake/conda/*/lib/python3.11/site-packages/rjieba"))
 
 
-def on_slurm(folder):
+def on_slurm(folder, *flags):
     fast = (
         "--slurm-status-command",
         "squeue",
@@ -49,7 +49,7 @@ def on_slurm(folder):
     command = ["bash", ROOT / "tests/slurm.sh", sys.executable, "-m", "tokgraft", "build", "--profile", "slurm", *fast]
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     return subprocess.run(
-        command, cwd=folder, env=offline, capture_output=True, encoding="utf-8", check=False, timeout=600
+        [*command, *flags], cwd=folder, env=offline, capture_output=True, encoding="utf-8", check=False, timeout=600
     )
 
 
@@ -62,6 +62,15 @@ def test_slurm_gives_the_local_bytes(tmp_path):
     assert done.returncode == 0 and "SLURM jobid" in done.stderr, done.stderr
     for size in ("500", "1000", "2000"):
         assert contents(tmp_path / "results/medical" / size) == contents(local / "medical" / size)
+
+
+def test_case_64_slurm_calibrates(tmp_path):
+    write_config(tmp_path, base="distilbert/distilgpt2", new_tokens=100, checkpoint={"calibrate": True, "steps": 2})
+    run(sys.executable, "-m", "tokgraft", "build", "--cores", 2, "--until", "map", cwd=tmp_path)
+    done = on_slurm(tmp_path, "--set-resources", "model:mem_mb=9000")
+    assert done.returncode == 0 and "SLURM jobid" in done.stderr, done.stderr
+    record = json.loads((tmp_path / "results/test/100/model/checkpoint.json").read_text())
+    assert record["calibration"]["steps"] == 2 and "new_tokens_run" in record["checks"]["passed"]
 
 
 def test_a_failing_slurm_job_shows_its_log(tmp_path):

@@ -17,7 +17,7 @@ groups:
   publish: finish
   report: finish
 
-set-threads: {segment: 2, train: 4, verify: 4}
+set-threads: {segment: 2, train: 4, verify: 4, model: 4}
 default-resources: {mem_mb: 1500, runtime: 10}
 set-resources:
   base: {mem_mb: 2500}

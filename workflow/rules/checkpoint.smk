@@ -17,7 +17,7 @@ rule model:
     conda:
         "../../envs/tokgraft.yaml"
     # Calibration is bounded by the clock, so it takes every core and has the GPU to itself.
-    threads: (workflow.cores or 8) if plan.config.checkpoint and plan.config.checkpoint.calibrate else 1
+    threads: CORES if plan.config.checkpoint and plan.config.checkpoint.calibrate else 1
     params:
         call=build.call("checkpoint"),
     shell:

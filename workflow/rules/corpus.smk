@@ -1,5 +1,8 @@
 # In: the user's corpus and base. Out: held-out text, and one ranking of new tokens for every size.
 
+# A cluster sets no number of cores.
+CORES = workflow.resource_settings.cores or 8
+
 
 rule base:
     input:
@@ -61,7 +64,7 @@ rule segment:
         plan.root / "logs/segment-{shard}.log",
     conda:
         "../../envs/tokgraft.yaml"
-    threads: lambda wildcards: max(1, min(8, workflow.cores) // len(plan.shards))
+    threads: lambda wildcards: max(1, min(8, CORES) // len(plan.shards))
     params:
         call=build.call("segment"),
     shell:

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-import transformers
 
-from tokgraft.checkpoint import scoring
+from tokgraft.checkpoint import scoring, trial
 from tokgraft.checkpoint.options import CheckpointOptions
 from tokgraft.checkpoint.record import Calibration, Scores
 from tokgraft.checkpoint.rows import USUAL_SHARE, Growth
-from tokgraft.checkpoint.source import architecture, read_source
+from tokgraft.checkpoint.source import read_source
 from tokgraft.checkpoint.tasks import Task, kind_of
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
@@ -29,6 +29,8 @@ _WINDOW = 64
 """Tokens in a training text."""
 _EPOCHS = 2
 _LOADERS = {"causal": "AutoModelForCausalLM", "masked": "AutoModelForMaskedLM", "spans": "AutoModelForSeq2SeqLM"}
+_COMPARED = 1024
+"""Rows."""
 _CHUNK = 256
 """Documents that are encoded at a time."""
 _OWN_RATE, _SHARED_RATE, _MAP_RATE = 0.08, 0.04, 0.15
@@ -53,23 +55,26 @@ def calibrate_folder(
     model = load(folder)
     result = calibrate(model, tokenizer, growth, options, texts, measured, base)
     ids = [row.id for row in growth.rows if _learned(row)]
-    ends = (source.inputs, model.get_input_embeddings()), (source.outputs, model.get_output_embeddings())
+    layout, old = source.model.layout, slice(min(growth.first, _COMPARED))
+    ends = (layout.inputs, model.get_input_embeddings()), (layout.outputs, model.get_output_embeddings())
     for names, end in ends if result.kept else ():
         for name in names:
-            source.tensors[name].open("r+")[ids] = end.weight.detach()[ids].float().cpu().numpy()
+            stored, trained = source.tensors[name].open("r+"), end.weight.detach()
+            # A layer's own table is trained only if it is a copy of the model's.
+            if np.array_equal(stored[old].astype(np.float32), trained[old].float().cpu().numpy()):
+                stored[ids] = trained[ids].float().cpu().numpy()
     return result
 
 
 def load(folder: Path) -> Any:
     """A model on the GPU if there is one, in bfloat16 if it was stored so and that is fast, else in float32."""
-    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     source = read_source(folder)
     device = torch.accelerator.current_accelerator(check_available=True)
     fast = device is not None or any(have for name, have in torch.cpu.get_capabilities().items() if "bf16" in name)
-    half = fast and source.tensors[source.inputs[0]].dtype == "BF16"
-    auto = getattr(transformers, _LOADERS[kind_of(source.config, architecture(source.config))])
-    dtype = torch.bfloat16 if half else torch.float32
-    model = auto.from_pretrained(folder, dtype=dtype, use_safetensors=True, trust_remote_code=False)
+    base = source.model
+    half = fast and source.tensors[base.layout.inputs[0]].dtype == "BF16"
+    auto = _LOADERS[kind_of(base.config, base.class_name)]
+    model = trial.load(folder, base.class_name, auto, torch.bfloat16 if half else torch.float32)
     with _enough_memory():
         return model.to(device or "cpu")
 
@@ -94,7 +99,7 @@ def calibrate(
         log.warning("There is no learned token, and so nothing to calibrate.")
         return Calibration(task.kind, 0, 0, False, {})
     ends = (model.get_input_embeddings().weight, model.get_output_embeddings().weight)
-    weights = list({id(weight): weight for weight in ends}.values())
+    weights = list({id(weight): weight for weight in ends if len(weight) == growth.size}.values())
     with _enough_memory(), _training_only(model, weights):
         unextended, before = score(base) if base else {}, score(tokenizer)
         tables = [_Table(weight, growth) for weight in weights]

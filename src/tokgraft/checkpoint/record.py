@@ -3,6 +3,8 @@
 from msgspec import Struct
 
 FILE = "checkpoint.json"
+RUNNING = ("new_tokens_run", "old_outputs_kept")
+"""The checks that run the model."""
 
 
 class Scores(Struct, frozen=True):
@@ -22,6 +24,12 @@ class Calibration(Struct, frozen=True):
     bits_per_byte: dict[str, Scores]
 
 
+class Checks(Struct, frozen=True):
+    passed: list[str]
+    not_run: dict[str, str]
+    """Each with the reason."""
+
+
 class Record(Struct, frozen=True):
     tokenizer_version: str
     recipe: str
@@ -32,4 +40,5 @@ class Record(Struct, frozen=True):
     output: str
     calibration: Calibration | None
     outputs: dict[str, str]
-    """The SHA-256 of each file as it was written."""
+    """The SHA-256 of each file as it was written, by its path within the folder."""
+    checks: Checks | None = None

@@ -1,8 +1,8 @@
 """Make a model's config and generation config agree with the tokenizer."""
 
-import re
 from collections.abc import Sequence
 
+from tokgraft.checkpoint.architecture import traits
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.families.family import ROLES, Json
@@ -10,9 +10,6 @@ from tokgraft.mapping import Row
 
 STAMP = "tokgraft_tokens"
 """In the config of an extended model: how many of its rows belong to tokens."""
-
-_COUNTS_FROM_PAD = re.compile(r"roberta|camembert|longformer|mpnet|data2vec|luke|xmod|m2m_100|nllb|xglm")
-"""These models number their positions from the padding id."""
 
 
 def check_unextended(config: Json, first: int, place: str) -> None:
@@ -50,7 +47,7 @@ def token_ids(settings: Json, tokenizer: Family, rows: Sequence[Row], *, generat
                 f"The model uses id {settings[key]} as its `{key}`, though its tokenizer has no such id, and a new "
                 "token would take it. Add that token to the base's tokenizer, and build again."
             )
-    if "pad_token_id" in changes and _COUNTS_FROM_PAD.search(settings.get("model_type", "")):
+    if "pad_token_id" in changes and traits(settings).counts_from_pad:
         raise TokgraftError(
             f"A {settings['model_type']} model numbers its positions from its padding id, "
             "so another padding token would change every output. Remove the `pad` role from `special_tokens`."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tokgraft.checkpoint.source import is_causal
+from tokgraft.checkpoint.architecture import is_causal, traits
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 
@@ -17,7 +17,7 @@ _SENTINEL = "<extra_id_{}>"
 
 
 def kind_of(config: dict[str, Any], architecture: str) -> Kind:
-    if config.get("model_type") in ("t5", "mt5", "umt5") and architecture.endswith("ForConditionalGeneration"):
+    if traits(config).spans and architecture.endswith("ForConditionalGeneration"):
         return "spans"
     if architecture.endswith("ForMaskedLM"):
         return "masked"

@@ -84,7 +84,7 @@ def write_tensors(tensors: Mapping[str, Tensor], grown: Mapping[str, Grown], fol
     files = sorted({tensor.file for tensor in everything.values()})
     for file in files:
         inside = {name: tensor for name, tensor in everything.items() if tensor.file == file}
-        if inside.keys() & grown.keys():
+        if inside.keys() & grown.keys() or set(_header(file)[1].get("__metadata__") or ()) - {"format"}:
             _rewrite(file, inside, grown, folder / file.name)
         else:
             shutil.copyfile(file, folder / file.name)
@@ -117,7 +117,7 @@ def _resized(tensor: Tensor, grown: Grown | None) -> tuple[list[int], int]:
 
 def _rewrite(file: Path, tensors: Mapping[str, Tensor], grown: Mapping[str, Grown], target: Path) -> None:
     order = sorted(tensors, key=lambda name: tensors[name].start)  # The old order keeps wide types aligned.
-    header: dict[str, Any] = {"__metadata__": _header(file)[1].get("__metadata__") or {"format": "pt"}}
+    header: dict[str, Any] = {"__metadata__": {"format": "pt"}}  # Trainers may have noted more, such as paths.
     end = 0
     for name in order:
         shape, size = _resized(tensors[name], grown.get(name))

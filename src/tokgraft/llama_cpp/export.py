@@ -10,15 +10,21 @@ from gguf import GGUFReader, GGUFValueType, GGUFWriter
 from tokenizers import Tokenizer
 
 from tokgraft import families
+from tokgraft.checkpoint.architecture import text_config
+from tokgraft.checkpoint.companions import companions
 from tokgraft.checkpoint.folder import read_rows
 from tokgraft.checkpoint.settings import stop_ids
-from tokgraft.checkpoint.source import GENERATION, read_source
+from tokgraft.checkpoint.source import CONFIG, GENERATION, read_source
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.families.byte_level import ByteLevelBpe
+from tokgraft.families.family import Json
 from tokgraft.files import replacing
-from tokgraft.llama_cpp.vocabulary import Vocabulary, vocabulary
+from tokgraft.llama_cpp.vocabulary import ENDS, Vocabulary, vocabulary
 from tokgraft.text import read_object
+
+_STALE = ("GGUF.", "tokenizer.ggml.scores", "tokenizer.ggml.merges", "tokenizer.huggingface.")
+"""The converter's keys that describe its own file or the base's tokens. All others stay, unless ours replace them."""
 
 
 def export(
@@ -32,8 +38,9 @@ def export(
     """With a `converter`, which gets `flags`, the weights come from `model`, or else from the folder's checkpoint."""
     rows, tokenizer = read_rows(folder), families.load(folder)
     model = model or (folder if (folder / "config.json").is_file() else folder / "model")
-    configs = [file for name in (GENERATION, "config.json") if (file := model / name).is_file()]
-    words = vocabulary(tokenizer, stop_ids(tokenizer, rows, read_object(configs[0]) if configs else {}), inexact)
+    config, generation = _settings(model / CONFIG), _settings(model / GENERATION)
+    config = text_config(config) | {key: value for key, value in config.items() if value is not None}
+    words = vocabulary(tokenizer, stop_ids(tokenizer, rows, generation or config), inexact, generation | config)
     with replacing(target) as temporary:
         if converter is None:
             _write(temporary, words, None)
@@ -45,10 +52,15 @@ def export(
     return words
 
 
+def _settings(file: Path) -> Json:
+    settings: Json = read_object(file) if file.is_file() else {}
+    return settings
+
+
 def _check_model(model: Path, tokenizer: Family) -> None:
     if not (model / "config.json").is_file():
         raise TokgraftError(f"{model} holds no model. Build with `checkpoint: true`, or name yours with --model.")
-    if (held := read_source(model).rows) < len(tokenizer.tokens):
+    if (held := read_source(model).model.layout.rows) < len(tokenizer.tokens):
         raise TokgraftError(f"{model} has {held:,} rows for {len(tokenizer.tokens):,} tokens. Name the extended model.")
     own = model / "tokenizer.json"
     if own.is_file() and Tokenizer.from_file(str(own)).get_vocab() != tokenizer.ids:
@@ -79,6 +91,10 @@ def _convert(converter: Path, flags: Sequence[str], model: Path, tokenizer: Fami
     for pattern in ("config.json", GENERATION, "model*.safetensors*"):
         for file in model.glob(pattern):
             (staged / file.name).symlink_to(file.resolve())
+    for name in companions(model, public=True):  # It reads an embedder's pooling, and the licence from the card.
+        (staged / name).parent.mkdir(parents=True, exist_ok=True)
+        (staged / name).unlink(missing_ok=True)
+        (staged / name).symlink_to((model / name).resolve())
     command = [sys.executable, str(converter), str(staged), "--outfile", str(converted), *flags]
     if subprocess.run(command, check=False).returncode or not converted.is_file():
         raise TokgraftError(f"{converter} failed, for the reason above. It needs torch: install tokgraft[calibrate].")
@@ -90,12 +106,12 @@ def _write(path: Path, words: Vocabulary, weights: Path | None) -> None:
     reader = GGUFReader(weights) if weights else None
     fields = reader.fields if reader else {}
     writer = GGUFWriter(path, fields["general.architecture"].contents() if reader else "llama")
+    words.keep_ends([end.contents() for name in ENDS if (end := fields.get(f"tokenizer.ggml.{name}"))])
+    words.add_to(writer, len(fields["tokenizer.ggml.tokens"].data) if reader else len(words.tokens))
     for name, field in fields.items():
-        vocabulary_key = name.startswith("tokenizer.") and name != "tokenizer.ggml.token_type_count"
-        if not (vocabulary_key or name.startswith("GGUF.") or name == "general.architecture"):
+        if not (name in writer.kv_data[0] or name.startswith(_STALE)):
             inner = field.types[-1] if field.types[0] == GGUFValueType.ARRAY else None
             writer.add_key_value(name, field.contents(), field.types[0], inner)
-    words.add_to(writer, len(fields["tokenizer.ggml.tokens"].data) if reader else len(words.tokens))
     tensors = reader.tensors if reader else []
     for tensor in tensors:
         writer.add_tensor_info(tensor.name, tensor.data.shape, tensor.data.dtype, tensor.n_bytes, tensor.tensor_type)

@@ -7,6 +7,7 @@ from typing import Any
 
 from gguf import GGUFValueType, GGUFWriter, TokenType
 
+from tokgraft.checkpoint.settings import listed
 from tokgraft.checkpoint.tasks import frame
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, spm
@@ -28,6 +29,8 @@ _PRE_TOKENIZERS = {
 _LOOKS_UP_WORDS = ("llama-bpe",)
 """These take a pre-token that is in the vocabulary without merging, as `ignore_merges` does."""
 _ROLE_KEYS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding", "mask": "mask", "sep": "seperator"}
+ENDS = ("eot_token_id", "eom_token_id")
+"""Beside EOS, the keys for ids that end a reply."""
 _HANGUL = re.compile("[\u1100-\u11ff]{2}")
 """An uncased BERT has only single letters of it."""
 _SCALARS = {str: GGUFValueType.STRING, bool: GGUFValueType.BOOL, int: GGUFValueType.UINT32}
@@ -43,6 +46,12 @@ class Vocabulary:
     chat_template: Any = None
     notes: list[str] = field(default_factory=list)
     """How llama.cpp differs from tokenizers on a few texts."""
+
+    def keep_ends(self, theirs: Sequence[int]) -> None:
+        """Let the converter's end tokens keep their places, if ours fit beside them."""
+        ends = dict.fromkeys([*theirs, *(self.settings[key] for key in ENDS if key in self.settings)])
+        if len(ends) <= len(ENDS):
+            self.settings |= dict(zip(ENDS, ends, strict=False))
 
     def add_to(self, writer: GGUFWriter, size: int) -> None:
         """llama.cpp wants one token for each of the model's `size` rows."""
@@ -60,8 +69,13 @@ class Vocabulary:
             writer.add_chat_template(self.chat_template)
 
 
-def vocabulary(tokenizer: Family, stops: Sequence[int] = (), inexact: bool = False) -> Vocabulary:
-    """`stops` are the ids that end a reply. `inexact` accepts an extra space after a special token."""
+def vocabulary(
+    tokenizer: Family, stops: Sequence[int] = (), inexact: bool = False, config: Json | None = None
+) -> Vocabulary:
+    """`stops` are the ids that end a reply. `inexact` accepts an extra space after a special token.
+
+    The model's `config` gives the special ids that the tokenizer lacks.
+    """
     if tokenizer.config.get(CONFIG_KEY):
         raise _refusal("it does not segment text at run time", "Build without `runtime`")
     match tokenizer:
@@ -78,7 +92,7 @@ def vocabulary(tokenizer: Family, stops: Sequence[int] = (), inexact: bool = Fal
             raise _refusal(f"it would match {token!r} inside words too", "Use a base without `single_word` tokens")
         if added["lstrip"] or added["rstrip"]:
             result.notes.append(f"llama.cpp keeps the spaces around {token!r}, as it does with the base.")
-    result.settings |= _special_ids(tokenizer, stops)
+    result.settings |= _special_ids(tokenizer, stops, config or {})
     result.chat_template = tokenizer.config.get("chat_template")
     return result
 
@@ -181,8 +195,10 @@ def _wordpiece(tokenizer: WordPiece) -> Vocabulary:
     return Vocabulary("bert", tokens, _types(tokenizer), {"pre": "default"}, notes=notes)
 
 
-def _special_ids(tokenizer: Family, stops: Sequence[int]) -> dict[str, Any]:
-    ids = {key: tokenizer.ids[token] for role, key in _ROLE_KEYS.items() if (token := tokenizer.role(role))}
+def _special_ids(tokenizer: Family, stops: Sequence[int], config: Json) -> dict[str, Any]:
+    stated = {key: listed(config.get(f"{role}_token_id")) for role, key in _ROLE_KEYS.items()}
+    ids = {key: each[0] for key, each in stated.items() if each and 0 <= each[0] < len(tokenizer.tokens)}
+    ids |= {key: tokenizer.ids[token] for role, key in _ROLE_KEYS.items() if (token := tokenizer.role(role))}
     if tokenizer.unknown:
         ids["unknown"] = tokenizer.ids[tokenizer.unknown]
     before, after = frame(tokenizer)
@@ -191,6 +207,9 @@ def _special_ids(tokenizer: Family, stops: Sequence[int]) -> dict[str, Any]:
     # What llama.cpp calls BOS and EOS is what it puts around a text.
     ids |= dict(zip(["bos"], before, strict=False))
     ids |= dict(zip(["seperator" if isinstance(tokenizer, WordPiece) else "eos"], after, strict=False))
+    # Without a BOS, llama.cpp would take id 11 of a byte-level vocabulary, which is a comma.
+    if isinstance(tokenizer, ByteLevelBpe) and (boundary := ids.get("padding", ids.get("eos"))) is not None:
+        ids.setdefault("bos", boundary)
     others = [id for id in stops if id != ids.get("eos")]
     if len(others) > 2:
         raise TokgraftError("A GGUF file holds three ids that end a reply, and this has more. Use fewer copies of EOS.")

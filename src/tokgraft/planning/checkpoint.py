@@ -16,9 +16,6 @@ from tokgraft.planning.fingerprint import fingerprint, libraries
 if TYPE_CHECKING:
     from tokgraft.planning.plan import Plan
 
-_REBUILT = ("qwen2", "qwen3_5", "qwen3_5_moe")
-"""transformers 5 rebuilds these types' tokenizers. A checkpoint must be right there too, if it is built with 4."""
-
 
 def checkpoint_jobs(plan: "Plan") -> dict[str, dict[str, Any]]:
     options, folder, inputs = plan.config.checkpoint, plan.base, plan.inputs
@@ -26,43 +23,51 @@ def checkpoint_jobs(plan: "Plan") -> dict[str, dict[str, Any]]:
         return {}
     if options.calibrate and importlib.util.find_spec("torch") is None:
         raise TokgraftError("`calibrate` needs torch. Run `pip install 'tokgraft[calibrate]'`, or remove it.")
+    from tokgraft.checkpoint.companions import companions
+
     # The files of a hub commit never change, though they may be cleared from the cache.
     local = [] if plan.revision else sorted([*folder.glob("*.safetensors"), *folder.glob("*.json")])
     key = plan.jobs["base"], options, [(file.name, inputs.digest(file)) for file in local], fingerprint("checkpoint")
     names = inputs.recall((key, libraries()), lambda: _check(plan, folder, options))
     if not all((folder / name).is_file() for name in names):
         names = _check(plan, folder, options)
-    digests = [plan.revision] if plan.revision else [inputs.file(folder / name) for name in names]
+    files = [] if plan.revision else [folder / name for name in sorted({*names, *companions(folder)})]
+    digests = [plan.revision] if plan.revision else [inputs.file(file) for file in files]
     arguments = {"weights": folder, "options": options, "digests": digests, "runtime": plan.config.runtime}
+    arguments |= {"public": bool(plan.revision)}
     return {"checkpoint": arguments | {"protect": plan.jobs["verify"]["protect"] if options.calibrate else []}}
 
 
 def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     """Refuse what can't work, from the cheapest check to the dearest. Return the names of the model's files."""
-    from tokgraft.checkpoint import source, weights
-    from tokgraft.checkpoint.folder import layout
+    from tokgraft.checkpoint import companions, source, weights
+    from tokgraft.checkpoint.architecture import class_name
     from tokgraft.checkpoint.tasks import kind_of
 
     config = source.read_config(folder)
     if options.calibrate:
-        kind_of(config, source.architecture(config))
-    _check_loading(plan, folder, config.get("model_type"))
+        kind_of(config, class_name(config))
+    _check_loading(plan, folder, config)
     if plan.revision and plan.config.base:
-        hub.download(plan.config.base, plan.revision, [weights.INDEX, source.GENERATION, *source.COMPANIONS])
+        hub.download(plan.config.base, plan.revision, [weights.INDEX, source.GENERATION, *companions.HUB_PATTERNS])
+        if modules := companions.module_files(folder):
+            hub.download(plan.config.base, plan.revision, modules)
         if absent := [name for name in weights.shard_names(folder) if not (folder / name).is_file()]:
             print(f"tokgraft: fetching the weights of {plan.config.base}", file=sys.stderr)
             hub.download(plan.config.base, plan.revision, absent)
-    layout(source.read_source(folder), options)
-    return [*weights.shard_names(folder), *([source.GENERATION] if (folder / source.GENERATION).is_file() else [])]
+    source.read_source(folder).model.rules(options)
+    configs = [name for name in (source.CONFIG, source.GENERATION) if (folder / name).is_file()]
+    return [*weights.shard_names(folder), *configs, *companions.companions(folder, bool(plan.revision))]
 
 
-def _check_loading(plan: "Plan", folder: Path, model_type: object) -> None:
+def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
     """No token is learned yet, so ids would hide what the cuts of a few texts show."""
+    from tokgraft.checkpoint.architecture import traits
     from tokgraft.families.formats import auto_tokenizer
     from tokgraft.files import write_folder
     from tokgraft.probes import PROSE
 
-    tokenizer = plan.load_stock()
+    tokenizer, model_type = plan.load_stock(), config.get("model_type")
     with tempfile.TemporaryDirectory() as scratch:
         write_folder(Path(scratch, "model"), tokenizer.files() | {"config.json": (folder / "config.json").read_bytes()})
         auto = auto_tokenizer(Path(scratch, "model"))
@@ -76,7 +81,8 @@ def _check_loading(plan: "Plan", folder: Path, model_type: object) -> None:
     pipeline = msgspec.json.decode(auto.backend_tokenizer.to_str())
     loaded = tokenizer.edited(normalizer=pipeline["normalizer"], pre_tokenizer=pipeline["pre_tokenizer"])
     if (
-        (model_type in _REBUILT and (plan.config.boundaries == "open" or plan.config.method == "unigram"))
+        # A checkpoint must be right on transformers 5 too, if it is built with 4.
+        (traits(config).rebuilds_tokenizer and (plan.config.boundaries == "open" or plan.config.method == "unigram"))
         or pipeline["model"]["type"] != tokenizer.spec["model"]["type"]
         or any(loaded.pre_tokens(text) != tokenizer.pre_tokens(text) for text in PROSE)
     ):

@@ -4,24 +4,29 @@ import hashlib
 import logging
 from pathlib import Path
 
-from tokgraft import checks, families
-from tokgraft.checkpoint.folder import layout, write_checkpoint
+import msgspec
+
+from tokgraft import families
+from tokgraft.checkpoint.companions import CARD
+from tokgraft.checkpoint.folder import files_beside_weights, plan_edit, write_checkpoint, write_files
 from tokgraft.checkpoint.options import CheckpointOptions
-from tokgraft.checkpoint.record import FILE, Calibration, Record
+from tokgraft.checkpoint.record import FILE, RUNNING, Calibration, Record
 from tokgraft.checkpoint.source import read_source
+from tokgraft.checkpoint.verification import verify
+from tokgraft.checkpoint.weights import read_tensors
 from tokgraft.corpus import shards as store
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family
-from tokgraft.families.formats import auto_tokenizer
 from tokgraft.files import digest, read_json, replacing, to_json, write
-from tokgraft.probes import PROBES
 from tokgraft.runtime import prepare
 from tokgraft.settings import InputFile, Runtime
 from tokgraft.versions import set_aside
 
 log = logging.getLogger("tokgraft")
+
+_FORMAT = 2
+"""Part of the recipe. Raise it when the same inputs are to give another folder."""
 
 
 def checkpoint(
@@ -37,55 +42,76 @@ def checkpoint(
     protect: tuple[InputFile, ...] = (),
     runtime: Runtime | None = None,
     threads: int = 1,
+    public: bool = False,
 ) -> None:
     """Make the folder of `done` a checkpoint of the model in `weights` with the tokenizer in `folder`.
 
-    `digests` identify the model. What was made from the same inputs is left alone, even if it was trained since.
+    `digests` identify the model, which is `public` if it is from the hub.
+    What was made from the same inputs is left alone, even if it was trained since.
     """
     target, version = done.parent, read_json(manifest)["version"]
     passages = [passage for shard in shards for passage in store.load(shard, list[Passage])]
     aside = store.load(heldout, list[Passage])
     texts, measured = _documents(passages, runtime), {"heldout": _documents(aside, runtime)}
     measured["protected"] = read_all(protect)
-    recipe = hashlib.sha256(to_json([version, options, digests, texts, measured], -1)).hexdigest()
+    recipe = hashlib.sha256(to_json([_FORMAT, version, options, digests, texts, measured], -1)).hexdigest()
     previous = _record(target)
-    if previous and previous.recipe == recipe:
+    source, tokenizer = read_source(weights), families.load(folder)
+    if previous and previous.recipe == recipe and _has_weights(target, previous):
+        if not all((target / name).exists() for name in previous.outputs):
+            files = files_beside_weights(source, plan_edit(source, folder, options, texts), folder, public)
+            _restore(target, files, previous)
         log.info("%s is up to date. Delete it to make it again.", target)
         write(done, b"")
         return
 
-    source, tokenizer = read_source(weights), families.load(folder)
     with replacing(target) as temporary:
-        growth = write_checkpoint(source, folder, temporary, options, texts)
-        _verify(temporary, tokenizer, measured["heldout"])
-        calibration = None
+        edit = write_checkpoint(source, folder, temporary, options, texts, public)
+        growth, calibration = edit.growth, None
+        checks = verify(temporary, source, tokenizer, growth, measured["heldout"])
         if options.calibrate:
             from tokgraft.checkpoint.calibration import calibrate_folder
 
             base = families.load(original)
             calibration = calibrate_folder(temporary, tokenizer, base, growth, options, texts, measured, threads)
             _report(calibration, target)
-        record = Record(version, recipe, growth.size, *layout(source, options), calibration, _digests(temporary))
+        outputs = _digests(temporary)
+        record = Record(version, recipe, growth.size, edit.tied, edit.input, edit.output, calibration, outputs, checks)
         (temporary / FILE).write_bytes(to_json(record))
         (temporary / done.name).touch()
         _set_aside(target, previous)
     log.info("%s has %s rows, %s of them new", target, f"{growth.size:,}", f"{len(growth.rows):,}")
+    if not (calibration and calibration.kept):
+        log.warning(
+            "The checkpoint is not yet trained on its new tokens, so text that uses them fares worse than with the "
+            "base. Fine-tune it before use%s.",
+            "" if calibration else "; `checkpoint: {calibrate: true}` makes a start",
+        )
+    if reason := checks.not_run.get(RUNNING[0]):
+        log.warning("The checkpoint was not run, since %s.", reason)
+    if (weights / CARD).is_file() and CARD not in outputs:
+        log.warning("The base's %s was left out: a trainer wrote it or it holds a path, so it may be private.", CARD)
 
 
 def _documents(passages: list[Passage], runtime: Runtime | None) -> list[str]:
     return [prepare(text, runtime) if runtime else text for passage in passages for text in passage.documents]
 
 
-def _verify(folder: Path, tokenizer: Family, documents: list[str]) -> None:
-    """A model's config.json can make transformers choose a class that rebuilds the tokenizer."""
-    auto = auto_tokenizer(folder)
-    finding = checks.transformers_agrees(checks.Encoded(tokenizer, [*documents, *PROBES]), auto, PROBES)
-    if finding.broken:
-        raise TokgraftError(
-            f"Beside this model's config.json, transformers loads the tokenizer as {type(auto).__name__}, which "
-            f"gives other ids: {finding.examples[0]}. No model was written. "
-            "Use `boundaries: phrases` and `method: native`."
-        )
+def _has_weights(target: Path, record: Record) -> bool:
+    """Those that were written, or whole others: saving a trained model may replace the shards."""
+    if all((target / name).exists() for name in record.outputs if name.startswith("model")):
+        return True
+    try:
+        return bool(read_tensors(target))
+    except TokgraftError:
+        return False
+
+
+def _restore(target: Path, files: dict[str, bytes], record: Record) -> None:
+    """Write the missing files alone, and stop listing shards that the user has replaced."""
+    write_files({name: data for name, data in files.items() if not (target / name).exists()}, target)
+    outputs = {name: each for name, each in record.outputs.items() if (target / name).exists()}
+    write(target / FILE, to_json(msgspec.structs.replace(record, outputs=outputs)))
 
 
 def _report(calibration: Calibration, target: Path) -> None:
@@ -103,16 +129,18 @@ def _record(folder: Path) -> Record | None:
 
 
 def _digests(folder: Path) -> dict[str, str]:
-    """A folder inside has none, so it counts as a change."""
-    paths = (path for path in sorted(folder.iterdir()) if path.name not in (FILE, ".done"))
-    return {path.name: digest(path) if path.is_file() else "" for path in paths}
+    """A link has none, so it counts as a change."""
+    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
+    held = {name: path for name, path in paths.items() if path.is_symlink() or not path.is_dir()}
+    return {
+        name: "" if path.is_symlink() else digest(path) for name, path in held.items() if name not in (FILE, ".done")
+    }
 
 
 def _set_aside(target: Path, record: Record | None) -> None:
     """Only a model that is as it was written, and that its settings would give again, may be overwritten."""
-    if not target.is_dir() or not any(target.iterdir()):
-        return
-    if record and not record.calibration and _digests(target) == record.outputs:
+    held = _digests(target)
+    if not held or (record and not record.calibration and held.items() <= record.outputs.items()):
         return
     size, kept = target.parent.name, target.parent.parent / "versions"
     moved = set_aside(target, kept, f"{size}-model")
