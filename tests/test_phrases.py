@@ -7,8 +7,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokgraft.learn.corpus import Corpus, Passage
-from tokgraft.learn.phrases import with_phrases
+from tokgraft.learn import phrases
+from tokgraft.learn.corpus import Corpus, Documents, Passage
+from tokgraft.learn.limits import Limits
 
 NAMES = "|abcd"
 
@@ -20,8 +21,13 @@ def corpus(*texts, weights=None):
         words = ("|" + text).replace("|", " | ").split()
         symbols = [NAMES.index(letter) for word in words for letter in word]
         starts = [at == 0 for word in words for at in range(len(word))]
-        passages.append(Passage(weight, np.array(symbols, np.uint32), np.array(starts)))
+        documents = Documents(np.array([0]), np.array([len(passages)], np.uint32))
+        passages.append(Passage(weight, np.array(symbols, np.uint32), np.array(starts), documents))
     return Corpus(list(NAMES), passages)
+
+
+def with_phrases(corpus, size, documents=1):
+    return phrases.with_phrases(corpus, size, Limits(documents), str.encode)
 
 
 def learned(result):
@@ -59,6 +65,10 @@ def test_a_run_of_one_word_merges_from_the_left_and_up_to_the_limit():
 
 def test_weights_count():
     assert learned(with_phrases(corpus("a b|a b", "c d", weights=[1, 3]), 1)) == ["cd"]
+
+
+def test_a_pair_of_too_few_documents_leaves_its_place_to_another():
+    assert learned(with_phrases(corpus("a b|" * 9, "c d", "c d|a", weights=[9, 1, 1]), 1, documents=2)) == ["cd"]
 
 
 def test_nothing_to_merge():

@@ -1,5 +1,6 @@
 """The quick encoders that training counts with, against the real one."""
 
+import numpy as np
 import pytest
 from conftest import SMOLLM2
 from hypothesis import example, given
@@ -22,5 +23,6 @@ def encoders(request):
 @example(["a ½ cup of 250 g"])
 def test_a_stream_is_the_real_ids_with_cuts(encoders, documents):
     tokenizer, encode = encoders
-    found = [id for id in encode(documents).tolist() if id != len(tokenizer.tokens)]
-    assert found == [id for ids in tokenizer.encode(documents) for id in ids]
+    ids, sizes = encode(documents)
+    found = [part[part != len(tokenizer.tokens)].tolist() for part in np.split(ids, np.cumsum(sizes))]
+    assert found == [*tokenizer.encode(documents), []]

@@ -23,3 +23,5 @@ class Ranking(Struct, frozen=True):
     """Trained scores for pieces that the base already has."""
     missing: dict[str, int]
     """How often each character that the base lacks occurs in the training text."""
+    limits: str = ""
+    """Why there are no more, if `min_documents` or `max_words` barred some: the end of a sentence."""

@@ -18,10 +18,10 @@ class Document(Struct, frozen=True, order=True, array_like=True, gc=False):
 
 
 class Reservoir:
-    """Keeps the documents of lowest priority until they fill the budget."""
+    """Keeps the documents of lowest priority until they fill the budget. With `distinct`, one copy of each."""
 
-    def __init__(self, megabytes: float, count: int | None = None) -> None:
-        self.budget, self.count = megabytes * 1e6, count
+    def __init__(self, megabytes: float, count: int | None = None, distinct: bool = False) -> None:
+        self.budget, self.count, self._distinct = megabytes * 1e6, count, distinct
         self.threshold = math.inf
         """No document of higher priority will be kept."""
         self._documents: list[Document] = []
@@ -39,12 +39,14 @@ class Reservoir:
 
     def documents(self) -> list[Document]:
         """The sample, in the order in which it was read."""
-        if self._size >= self.budget or self.count:
+        if self._size >= self.budget or self.count or self._distinct:
             self._trim()
         return sorted(self._documents, key=lambda document: (document.file, document.row))
 
     def _trim(self) -> None:
         self._documents.sort()
+        if self._distinct:
+            self._documents = without_repeats(self._documents)
         self._size = 0
         for kept, document in enumerate(self._documents, 1):
             self._size += max(document.size, _SMALLEST)
@@ -52,3 +54,10 @@ class Reservoir:
                 del self._documents[kept:]
                 self.threshold = document.priority
                 return
+
+
+def without_repeats(documents: Iterable[Document]) -> list[Document]:
+    firsts: dict[str, Document] = {}
+    for document in documents:
+        firsts.setdefault(document.text, document)
+    return list(firsts.values())

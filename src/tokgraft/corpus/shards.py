@@ -36,17 +36,27 @@ class Passage(Struct, frozen=True):
     source: str
     weight: float
     documents: list[str]
+    numbers: list[tuple[int, int]] = []
+    """For `min_documents`: each text's first number and how many it counts as. Equal documents share theirs."""
+
+
+class Packed(Struct, frozen=True, array_like=True):
+    """A passage as base tokens."""
+
+    weight: float
+    symbols: bytes
+    """uint32 places in the alphabet, where 0 is a cut that no token may cross."""
+    starts: bytes
+    """For each symbol, a byte that says whether a word starts there."""
+    edges: bytes
+    """uint32 places where a document starts."""
+    numbers: bytes
+    """Those documents' uint32 numbers."""
 
 
 class Segmented(Struct, frozen=True):
-    """Passages as base tokens.
-
-    Each has its weight, its symbols (uint32 places in `alphabet`, where 0 is a cut that no token may cross) and,
-    for each symbol, a byte that says whether a word starts there.
-    """
-
     alphabet: list[str]
-    passages: list[tuple[float, bytes, bytes]]
+    passages: list[Packed]
 
 
 def save(path: Path, value: object) -> None:

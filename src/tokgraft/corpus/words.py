@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,8 @@ Mask = NDArray[np.bool_]
 
 _JIEBA_HAN = "[\u4e00-\u9fd5]"
 """The characters that both engines take for Han."""
+_LETTER = r"[\p{L}\p{M}\u200c\u200d\u2060\xad\u180e]"
+"""With the joiners, the soft hyphen and the Mongolian vowel separator, which stand inside words."""
 _LONGEST_RUN = 256
 """Python jieba is quadratic on a long run of one character."""
 
@@ -58,7 +60,7 @@ class Words:
         """For each character and for the end, whether a word starts there. A space belongs to the word after it."""
         codes = to_codes(text)
         han, space = matches(r"\p{Han}")[codes], codes == 0x20
-        letter = matches(r"[\p{L}\p{M}]")[codes] & ~han
+        letter = matches(_LETTER)[codes] & ~han
         starts = np.ones(len(codes) + 1, bool)
         starts[1:-1] = ~(letter[:-1] & letter[1:])
         if self._segmenter.engine == "none":
@@ -69,6 +71,18 @@ class Words:
         for word in self._mixed.finditer(text) if self._mixed else ():
             starts[word.start() + 1 : word.end()] = False
         return starts
+
+    def count(self, texts: Sequence[str]) -> NDArray[np.int64]:
+        """The words in each text. A number is one, and punctuation counts only where it stands between spaces."""
+        whole = "".join(text.replace("\n", " ") + "\n" for text in texts)
+        codes = to_codes(whole)
+        blank, digit = matches(r"\s")[codes], matches(r"\p{N}")[codes]
+        wordy = matches(_LETTER)[codes] | digit
+        words = wordy & (self.starts(whole)[:-1] | np.roll(blank, 1)) & ~(digit & np.roll(digit, 1))
+        firsts = np.flatnonzero(~blank & np.roll(blank, 1))
+        between_spaces = np.diff(np.append(0, np.cumsum(words))[np.append(firsts, len(codes))])
+        owners = np.cumsum(codes == 0x0A)[firsts]
+        return np.bincount(owners, np.maximum(between_spaces, 1), len(texts)).astype(np.int64)
 
     def _cut_han(self, codes: Codes, starts: Mask) -> None:
         places = np.flatnonzero(matches(_JIEBA_HAN)[codes])

@@ -17,9 +17,9 @@ from tokgraft.families.family import Family, steps
 from tokgraft.families.marked import Marked
 from tokgraft.families.wordpiece import WordPiece
 
-Stream = Callable[[list[str]], NDArray[np.int32]]
-"""From documents to their ids end to end. The id after the last stands between documents and between pre-tokens,
-unless `Family.joinable` shows where those meet."""
+Stream = Callable[[list[str]], tuple[NDArray[np.int32], NDArray[np.int64]]]
+"""From documents to their ids end to end, and how many each has. The id after the last ends each document and
+stands between pre-tokens, unless `Family.joinable` shows where those meet."""
 
 MARK = "\U0010fffd"
 """A private character that documents must not hold."""
@@ -41,7 +41,7 @@ def _by_tokenizers(tokenizer: Family) -> Stream:
         sequence = [*steps(tokenizer.spec["pre_tokenizer"]), mark]
         marking = marking.edited(pre_tokenizer={"type": "Sequence", "pretokenizers": sequence})
     cut, _ = [len(tokenizer.tokens)], marking.backend
-    return lambda documents: np.array([id for ids in marking.encode(documents) for id in ids + cut], np.int32)
+    return lambda documents: _joined([np.array(ids + cut, np.int32) for ids in marking.encode(documents)])
 
 
 def _by_sentencepiece(tokenizer: Family) -> Stream:
@@ -50,9 +50,9 @@ def _by_sentencepiece(tokenizer: Family) -> Stream:
         model.trainer_spec.model_type = spm.CHAR  # Training needs the text spelled out.
     processor, cut = spm.processor(model), np.array([len(tokenizer.tokens)], np.int32)
 
-    def encode(documents: list[str]) -> NDArray[np.int32]:
+    def encode(documents: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         encoded = processor.encode(documents, return_type="numpy", num_threads=1)
-        return np.concatenate([part for ids in encoded for part in (ids, cut)])
+        return np.concatenate([part for ids in encoded for part in (ids, cut)]), _sizes(encoded) + 1
 
     return encode
 
@@ -88,11 +88,21 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Stre
     encoding = tiktoken.Encoding("", pat_str=r"[^\x00]{1,256}|\x00", mergeable_ranks=ranks, special_tokens={})
     by_rank = np.fromiter(ids.values(), np.int32)
 
-    def encode(documents: list[str]) -> NDArray[np.int32]:
+    def encode(documents: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         if tokenizer.spec["normalizer"]:
             documents = [unicodedata.normalize("NFC", document) for document in documents]
         # By default `regex` lets go of the GIL at every match, and threads then spend their time handing it over.
-        text = "".join(["\0".join(pattern.findall(document, concurrent=False)) + "\0" for document in documents])
-        return by_rank[encoding.encode_to_numpy(text, disallowed_special=())]
+        texts = ["\0".join(pattern.findall(document, concurrent=False)) + "\0" for document in documents]
+        found = encoding.encode_to_numpy("".join(texts), disallowed_special=())
+        ends = np.flatnonzero(found == 0)[np.cumsum([text.count("\0") for text in texts]) - 1]
+        return by_rank[found], np.diff(ends, prepend=-1)
 
     return encode
+
+
+def _joined(encoded: list[NDArray[np.int32]]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    return np.concatenate(encoded), _sizes(encoded)
+
+
+def _sizes(encoded: list[NDArray[np.int32]]) -> NDArray[np.int64]:
+    return np.fromiter(map(len, encoded), np.int64)

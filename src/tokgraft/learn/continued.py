@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tokgraft.families import Family, spm
 from tokgraft.learn.corpus import FIRST, Corpus
+from tokgraft.learn.limits import Limits, Spell
 from tokgraft.learn.phrases import with_phrases
 from tokgraft.learn.pool import Pool, missing_characters
 from tokgraft.learn.splitters import Merges
@@ -19,29 +20,39 @@ _WORDS = 3 / 8
 """The share of the size that words get first. They merge before any phrase, so phrases seldom break one up."""
 
 
-def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int) -> Pool:
+def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int, limits: Limits) -> Pool:
     log.info("learning words")
     first = size if boundaries == "words" else int(size * _WORDS)
-    encoded = corpus.merged(_merges(corpus.runs(passage.starts for passage in corpus.passages), first))
+    spell = _speller(corpus, stock)
+    merges = _merges(corpus.runs(passage.starts for passage in corpus.passages), first)
+    kept = limits.kept(merges, spell, corpus)
+    encoded = corpus.merged(kept)
     if boundaries != "words":
         log.info("learning phrases")
-        encoded = with_phrases(encoded, size)
+        encoded = with_phrases(encoded, size + len(merges) - len(kept), limits, spell)
+    elif len(kept) < len(merges) == size:  # Barred merges have taken the places of others.
+        encoded = with_phrases(encoded, size - len(kept), limits, spell, across=False)
     return _pool(corpus, stock, encoded)
 
 
-def given(corpus: Corpus, stock: Family, model: Path) -> Pool:
+def given(corpus: Corpus, stock: Family, model: Path, limits: Limits) -> Pool:
     """The pieces of the user's SentencePiece model, with the parts that they need."""
     codes = _Codes(corpus, stock)
     pieces = sorted(
         (p for p in spm.pieces_of(spm.parse(model)) if p[2] == spm.NORMAL), key=lambda p: (len(p[0]), -p[1])
     )
     known = FIRST + len(corpus.names)
-    merges = Merges([])
-    for piece, _, _ in pieces:
-        code = codes.code(stock.piece(piece.replace(spm.SPACE, " ").encode())) if piece.strip(spm.SPACE) else ""
-        if code and ord(max(code)) < known:
-            merges.admit(code, lambda part: False)
-    return _pool(corpus, stock, corpus.merged(list(merges.order)))
+    texts = [piece.replace(spm.SPACE, " ").encode() for piece, _, _ in pieces if piece.strip(spm.SPACE)]
+    wanted = [code for text in texts if (code := codes.code(stock.piece(text))) and ord(max(code)) < known]
+    merges, spell = Merges([]), _speller(corpus, stock)
+    for code in limits.kept(list(dict.fromkeys(wanted)), spell, corpus):
+        merges.admit(code, lambda part: False)
+    return _pool(corpus, stock, corpus.merged(limits.kept(list(merges.order), spell, corpus)))
+
+
+def _speller(corpus: Corpus, stock: Family) -> Spell:
+    texts = {point: stock.spell(name).decode("latin-1") for point, name in corpus.spelling().items() if name}
+    return lambda code: code.translate(texts).encode("latin-1")
 
 
 def _merges(runs: dict[str, int], size: int) -> list[str]:

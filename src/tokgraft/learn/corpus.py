@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Segmented
-from tokgraft.corpus.words import Codes, Mask, from_codes
+from tokgraft.corpus.words import Codes, Mask, from_codes, to_codes
 from tokgraft.families import spm
 
 FIRST = 0x20000
@@ -26,12 +26,29 @@ MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
+class Documents:
+    """Where in a passage each document starts, and its number. Copies of a document have the same number."""
+
+    edges: NDArray[np.integer]
+    numbers: Codes
+
+    def at(self, places: NDArray[np.intp]) -> Codes:
+        """The number at each of these places, which are in order."""
+        return np.repeat(self.numbers, np.diff(self.among(places).edges, append=len(places)))
+
+    def among(self, places: NDArray[np.intp]) -> "Documents":
+        """For the passage that has one symbol for each of these places."""
+        return Documents(np.searchsorted(places, self.edges), self.numbers)
+
+
+@dataclass(frozen=True)
 class Passage:
     weight: float
     symbols: Codes
     """Opens with a cut."""
     starts: Mask
     """Whether a word starts at each symbol."""
+    documents: Documents
 
 
 @dataclass(frozen=True)
@@ -40,6 +57,8 @@ class Corpus:
     """What each symbol stands for: a piece of the stock or, after `merged`, a code."""
     passages: list[Passage]
     threads: int = 1
+    first: int = FIRST
+    """The code point that symbol 0 has in a code."""
 
     @classmethod
     def load(cls, paths: Sequence[Path], threads: int = 1) -> Self:
@@ -50,9 +69,14 @@ class Corpus:
         for part in parts:
             shared = np.array([places[piece] for piece in part.alphabet], np.uint32)
             passages += [
-                Passage(weight, shared[np.frombuffer(symbols, np.uint32)], np.frombuffer(starts, bool))
-                for weight, symbols, starts in part.passages
-                if symbols
+                Passage(
+                    packed.weight,
+                    shared[np.frombuffer(packed.symbols, np.uint32)],
+                    np.frombuffer(packed.starts, bool),
+                    Documents(np.frombuffer(packed.edges, np.uint32), np.frombuffer(packed.numbers, np.uint32)),
+                )
+                for packed in part.passages
+                if packed.symbols
             ]
         return cls(names, passages, threads)
 
@@ -63,7 +87,7 @@ class Corpus:
             own = repeats * np.bincount(passage.symbols, minlength=len(counts))
             if repeats < 1:
                 stretches = np.arange(len(passage.symbols)) // _STRETCH << 32
-                own += (1 - repeats) * np.bincount(_distinct(stretches + passage.symbols) & 0xFFFFFFFF, None, len(own))
+                own += (1 - repeats) * np.bincount(distinct(stretches + passage.symbols) & 0xFFFFFFFF, None, len(own))
             counts += passage.weight * own
         return counts
 
@@ -80,7 +104,7 @@ class Corpus:
             symbols, firsts = passage.symbols[kept], np.flatnonzero(cut[kept])
             lengths = np.diff(firsts, append=len(kept))
             places = (np.arange(len(kept)) - np.repeat(firsts, lengths)).astype(np.uint64)
-            return symbols, lengths, np.add.reduceat(_mixed(_mixed(places << np.uint64(32) | symbols)), firsts)
+            return symbols, lengths, np.add.reduceat(mixed(mixed(places << np.uint64(32) | symbols)), firsts)
 
         with ThreadPoolExecutor(self.threads) as pool:
             parts = list(pool.map(hashed, self.passages, cuts))
@@ -109,21 +133,37 @@ class Corpus:
             lines = [text[start:end] for start, end in pairwise(edges)]
             symbols = np.concatenate(processor.encode(lines, return_type="numpy", num_threads=1)).astype(np.uint32)
             sizes = lengths[symbols]
-            return Passage(passage.weight, symbols, passage.starts[np.cumsum(sizes) - sizes])
+            places = np.cumsum(sizes) - sizes
+            return Passage(passage.weight, symbols, passage.starts[places], passage.documents.among(places))
 
         with ThreadPoolExecutor(self.threads) as pool:
             return replace(self, names=names, passages=list(pool.map(encode, self.passages)))
+
+    def spelled(self) -> Self:
+        """The corpus in characters. Each symbol is a character's code point, and has no name."""
+        names = ["\0", *self.names[1:]]
+        characters, lengths = to_codes("".join(names)), np.fromiter(map(len, names), np.int64)
+        ends = np.cumsum(lengths)
+
+        def spell(passage: Passage) -> Passage:
+            sizes = lengths[passage.symbols]
+            after = np.cumsum(sizes)
+            symbols = characters[np.repeat(ends[passage.symbols] - after, sizes) + np.arange(after[-1])]
+            documents = replace(passage.documents, edges=(after - sizes)[passage.documents.edges])
+            return Passage(passage.weight, symbols, np.zeros(0, bool), documents)
+
+        return replace(self, names=[], passages=list(map(spell, self.passages)), first=0)
 
     def spelling(self) -> dict[int, str]:
         """For `str.translate`: from a code to the names of its symbols."""
         return dict(enumerate(self.names, FIRST))
 
 
-def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     values = values * MIX
     return values ^ values >> np.uint64(32)
 
 
-def _distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
+def distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
     values = np.sort(values)
     return values[np.diff(values, prepend=-1) > 0]

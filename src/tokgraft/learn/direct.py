@@ -1,6 +1,8 @@
 """Candidates that SentencePiece learns from the text itself: from scratch, and for `method: unigram`."""
 
+import itertools
 import logging
+import math
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -13,6 +15,7 @@ from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, spm
 from tokgraft.families.unigram import Unigram
 from tokgraft.learn.corpus import Corpus
+from tokgraft.learn.limits import Limits
 from tokgraft.learn.pool import Pool, missing_characters
 from tokgraft.settings import Boundaries, TrainerOptions
 from tokgraft.trainer_options import LEARNING, with_defaults
@@ -24,13 +27,19 @@ _THREADS = 4
 
 
 def from_scratch(
-    corpus: Corpus, stock: Family, boundaries: Boundaries, fewest: int, most: int, trainer: TrainerOptions
+    corpus: Corpus,
+    stock: Family,
+    boundaries: Boundaries,
+    fewest: int,
+    most: int,
+    trainer: TrainerOptions,
+    limits: Limits,
 ) -> Pool:
     """Characters compete for the budget if bytes can stand in for them. Otherwise the coverage decides."""
     options: dict[str, Any] = {"split_by_whitespace": boundaries != "open"} | with_defaults(trainer)
     runs, missing = _runs(corpus, boundaries), missing_characters(corpus, stock)
     if options["model_type"] == "word":
-        model = _train(runs, most + 1, options)
+        model = _within(limits, corpus, runs, most + 1, options)
         pieces = _ordinary(model)
         return Pool(_uses(runs, model, pieces), {}, str, str, scores=pieces)
 
@@ -45,7 +54,7 @@ def from_scratch(
         )
     if not pinning:
         options["character_coverage"] = 1.0
-    model = _train(runs, most + 2 + (0 if pinning else len(missing)), options, boundaries == "words")
+    model = _within(limits, corpus, runs, most + 2 + (0 if pinning else len(missing)), options, boundaries == "words")
     return _pool(runs, model, stock, missing, _ordinary(model), frozenset(pinned))
 
 
@@ -57,6 +66,7 @@ def task_adaptive(
     trainer: TrainerOptions,
     candidates: Path | None,
     han_only: bool,
+    limits: Limits,
 ) -> Pool:
     """Long unigram pieces that may span spaces (Liu et al., EMNLP 2023)."""
     runs, missing = _runs(corpus, boundaries), missing_characters(corpus, stock)
@@ -70,7 +80,10 @@ def task_adaptive(
     }
     # Many trained pieces will be the base's own, and ranking needs some to spare.
     size = 2 * most + len(set("".join(runs))) + min(len(stock.tokens), 16_000)
-    model = spm.parse(candidates) if candidates else _train(runs, size, options | trainer, boundaries == "words")
+    if candidates:
+        model = _allowed(spm.parse(candidates), limits, corpus.spelled())
+    else:
+        model = _within(limits, corpus, runs, size, options | trainer, boundaries == "words")
     if model.trainer_spec.model_type != spm.UNIGRAM:
         raise TokgraftError(f"{candidates} is no unigram model, so it has no scores to give. Use `method: native`.")
     trained = _ordinary(model)
@@ -105,28 +118,70 @@ def _covered(runs: Counter[str], coverage: float) -> set[str]:
     return covered
 
 
-def _train(runs: Counter[str], size: int, options: dict[str, Any], words: bool = False) -> spm.Model:
+def _within(
+    limits: Limits, corpus: Corpus, runs: Counter[str], size: int, options: dict[str, Any], words: bool = False
+) -> spm.Model:
+    """A model of `size` pieces that the limits allow, as far as the corpus has them."""
+    text = corpus.spelled()
+    if options["model_type"] != "unigram":
+        # These trainers list pieces best first, so a larger model begins with the smaller one.
+        for asked in (size + size // 4 << step for step in itertools.count()):
+            trained = _train(runs, asked, options)
+            model = _allowed(trained, limits, text)
+            if len(model.pieces) >= size or len(trained.pieces) < asked:
+                return _first(model, size)
+
+    seeds = _seeds(runs, options, limits, text) if words else None
+    trained = _train(runs, size, options, seeds)
+    model = _allowed(trained, limits, text)
+    if words or len(model.pieces) == len(trained.pieces):
+        return model
+    # Scores depend on one another. So train again, with the parts of the barred pieces in their place.
+    scores = _ordinary(trained)
+    uses = Counter({piece: math.ceil(count) + 1 for piece, count in _uses(runs, trained, scores).items()})
+    return _allowed(_train(runs, size, options, _seeds(uses, options, limits, text)), limits, text)
+
+
+def _allowed(model: spm.Model, limits: Limits, text: Corpus) -> spm.Model:
+    kept = set(limits.kept(list(_ordinary(model)), _spell, text))
+    return spm.with_pieces(model, [p for p in spm.pieces_of(model) if p[2] != spm.NORMAL or p[0] in kept])
+
+
+def _first(model: spm.Model, size: int) -> spm.Model:
+    """Drop the last of the longer pieces, down to `size`. A BPE lists its characters after them."""
+    pieces = list(spm.pieces_of(model))
+    longer = [piece for piece, _, kind in pieces if kind == spm.NORMAL and len(piece) > 1]
+    spare = set(longer[::-1][: max(len(pieces) - size, 0)])
+    return spm.with_pieces(model, [piece for piece in pieces if piece[0] not in spare])
+
+
+def _spell(piece: str) -> bytes:
+    return piece.replace(spm.SPACE, " ").encode()
+
+
+def _train(runs: Counter[str], size: int, options: dict[str, Any], seeds: list[str] | None = None) -> spm.Model:
     if not runs:
         raise TokgraftError("The corpus has no text to learn from. Check `corpus` and `scripts`.")
     log.info("training SentencePiece's %s model on %s characters", options["model_type"], f"{sum(map(len, runs)):,}")
     learning = {"num_threads": _THREADS} | {key: value for key, value in options.items() if key in LEARNING}
     lines = (f"{run}\t{count}" for run, count in sorted(runs.items()))
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as seeds:
-        if words and options["model_type"] == "unigram":
-            seeds.writelines(_seeds(runs, options))
-            seeds.flush()
-            learning["seed_sentencepieces_file"] = seeds.name
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        if seeds is not None:
+            file.writelines(seeds)
+            file.flush()
+            learning["seed_sentencepieces_file"] = file.name
         return spm.train(lines, **spm.VERBATIM, **learning, vocab_size=size)
 
 
-def _seeds(words: Counter[str], options: dict[str, Any]) -> list[str]:
-    """Every repeated part of a word. The trainer's own seeds leave out whole lines, and here a line is a word."""
+def _seeds(words: Counter[str], options: dict[str, Any], limits: Limits, text: Corpus) -> list[str]:
+    """Every repeated part that is allowed. The trainer's own seeds leave out whole lines, and a line may be a word."""
     longest, counts = options.get("max_sentencepiece_length", 16), Counter[str]()
     for word, count in words.items():
         for start in range(len(word) - 1):
             for end in range(start + 2, min(start + longest, len(word)) + 1):
                 counts[word[start:end]] += count
-    scored = sorted((-count * len(part), part) for part, count in counts.items() if count > 1)
+    parts = limits.kept([part for part, count in counts.items() if count > 1], _spell, text)
+    scored = sorted((-counts[part] * len(part), part) for part in parts)
     return [f"{part}\t{-score}\n" for score, part in scored[: options.get("seed_sentencepiece_size", 1_000_000)]]
 
 

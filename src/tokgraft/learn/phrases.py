@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokgraft.corpus.words import Mask
-from tokgraft.learn.corpus import MIX, Corpus, Passage
+from tokgraft.learn.corpus import MIX, Corpus, Documents, Passage, distinct
+from tokgraft.learn.limits import Limits, Spell
 
 Places = NDArray[np.intp]
 
@@ -20,12 +21,15 @@ _CHUNK = 1 << 16
 """Places that are worked on at a time, so that the temporary arrays stay in the cache."""
 
 
-def with_phrases(corpus: Corpus, size: int) -> Corpus:
-    """Encode the corpus with up to `size` more merges. A token that straddles a word boundary becomes a cut."""
-    text, end = _Text(corpus), len(corpus.names) + size
+def with_phrases(corpus: Corpus, size: int, limits: Limits, spell: Spell, across: bool = True) -> Corpus:
+    """Encode the corpus with up to `size` more merges. A token that straddles a word boundary becomes a cut.
+
+    Without `across`, so does one of several words.
+    """
+    text, end = _Text(corpus, limits, spell, across), len(corpus.names) + size
     while len(text.names) < end:
-        bar = max(float(text.bounds.max()) / 2, 1)
-        if not text.merge(bar, end - len(text.names)) and bar == 1:
+        bar = max(float(text.bounds.max()) / 2, limits.documents)
+        if not text.merge(bar, end - len(text.names)) and bar == limits.documents:
             break
     return replace(corpus, names=text.names, passages=text.passages())
 
@@ -33,10 +37,15 @@ def with_phrases(corpus: Corpus, size: int) -> Corpus:
 class _Text:
     """A linked list of tokens. A token, and the pair that it begins, keep the place of their first part."""
 
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Corpus, limits: Limits, spell: Spell, across: bool) -> None:
+        self._limits, self._spell, self._across = limits, spell, across
         self.names, self._passages = list(corpus.names), corpus.passages
         sizes = [len(passage.symbols) for passage in corpus.passages]
         self._edges = np.cumsum([0, *sizes])
+        self._documents = Documents(
+            np.concatenate([[0], *(p.documents.edges + e for p, e in zip(corpus.passages, self._edges, strict=False))]),
+            np.concatenate([np.zeros(1, np.uint32), *(passage.documents.numbers for passage in corpus.passages)]),
+        )
         self._tokens = np.concatenate([*(passage.symbols for passage in corpus.passages), np.zeros(2, np.uint32)])
         self._starts = np.concatenate([*(passage.starts for passage in corpus.passages), [True, True]])
         self._words = np.cumsum(self._starts, dtype=np.int32)
@@ -54,6 +63,7 @@ class _Text:
         places = np.flatnonzero(self.bounds >= bar)
         keys, pairs = np.unique(self._keys(places), return_inverse=True)
         counts = np.bincount(pairs, self._worth[places])
+        counts[self._barred(places, keys, pairs, counts >= bar)] = 0
         self.bounds[places] = counts[pairs]
 
         best = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= bar))]
@@ -69,7 +79,7 @@ class _Text:
         places, ranks = places[made[ranks]], ranks[made[ranks]]
         won = self._winners(places, ranks)
         self._join(places[won], (len(self.names) - 1 + np.cumsum(made))[ranks[won]])
-        self.names += [self.names[key >> 32] + self.names[key & 0xFFFFFFFF] for key in keys[best[made]].tolist()]
+        self.names += self._codes(keys[best[made]])
         return int(made.sum())
 
     def passages(self) -> list[Passage]:
@@ -77,8 +87,19 @@ class _Text:
         for passage, start, end in zip(self._passages, self._edges, self._edges[1:], strict=False):
             places = start + np.flatnonzero(self._next[start:end] > 0)
             tokens = self._tokens[places] * self._fits(places, self._next[places])
-            passages.append(Passage(passage.weight, tokens, self._starts[places]))
+            documents = passage.documents.among(places - start)
+            passages.append(Passage(passage.weight, tokens, self._starts[places], documents))
         return passages
+
+    def _barred(self, places: Places, keys: NDArray[np.int64], pairs: Places, asked: Mask) -> Places:
+        """Those of the asked pairs that the limits forbid. A pair gains no places, so that is for good."""
+        documents = self._documents.at(places)
+        spread = np.bincount(distinct(pairs << 32 | documents) >> 32, minlength=len(keys)) >= self._limits.documents
+        numbers = np.flatnonzero(asked)
+        return numbers[~self._limits.allow(list(map(self._spell, self._codes(keys[numbers]))), spread[numbers])]
+
+    def _codes(self, keys: NDArray[np.int64]) -> list[str]:
+        return [self.names[key >> 32] + self.names[key & 0xFFFFFFFF] for key in keys.tolist()]
 
     def _winners(self, places: Places, ranks: Places) -> Mask:
         """Which of these pairs merge. Of two that overlap the earlier does, and of equal ones the left."""
@@ -124,5 +145,5 @@ class _Text:
 
     def _fits(self, starts: Places, ends: NDArray[np.int32]) -> Mask:
         """Whether each span is made of whole words, or lies inside one."""
-        whole = self._starts[starts] & self._starts.take(ends)
+        whole = self._starts[starts] & self._starts.take(ends) & self._across
         return np.where(whole, True, self._words[starts] == self._words.take(ends - 1))

@@ -15,10 +15,11 @@ from tokgraft.settings import InputFile, Sampling
 def ingest(ingested: Path, files: dict[int, InputFile], sampling: Sampling, heldout_share: float) -> None:
     """Sample `files`, which are keyed by their place among all inputs.
 
-    A document's fate follows from a hash of its text, so equal documents fall on the same side.
+    A document's fate follows from a hash of its text, so equal documents fall on the same side. Held-out text
+    keeps one of them, or else the side that a much repeated footer falls on would decide the savings.
     """
     training = Reservoir(sampling.megabytes, sampling.documents)
-    heldout = Reservoir(sampling.heldout_megabytes)
+    heldout = Reservoir(sampling.heldout_megabytes, distinct=True)
     read, empty = {place: Tally() for place in files}, {place: Tally() for place in files}
     salt, progress = sampling.seed.to_bytes(8), Progress()
     for place, file in files.items():

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from tokgraft import families
 from tokgraft.corpus import shards
-from tokgraft.corpus.shards import Passage, Segmented
+from tokgraft.corpus.secrets import without_secrets
+from tokgraft.corpus.shards import Packed, Passage, Segmented
 from tokgraft.corpus.words import Codes, Mask, Words, at_most, from_codes, matches, spread, to_codes
 from tokgraft.families import Family
 from tokgraft.families.streams import MARK, stream
@@ -38,18 +39,42 @@ def segment(
 ) -> None:
     """`marks` are special tokens that occur in the corpus. With `scripts`, only their characters are learned."""
     tokenizer = families.load(stock)
-    passages = shards.load(text, list[Passage])
+    passages = [_private(passage) for passage in shards.load(text, list[Passage])]
     texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
     if runtime:
         texts = [[prepare(document, runtime) for document in documents] for documents in texts]
     encoder, words, progress = _complete(tokenizer, texts), Words(segmenter), Progress()
     with ThreadPoolExecutor(threads) as pool:
         encoded = list(progress.over(pool.map(stream(encoder), texts), len(texts), f"shard {text.stem} encoded"))
-        alphabet = _Alphabet(encoder, encoded, open, split_digits)
-        marked = pool.map(lambda ids: _mark(alphabet.places[ids], alphabet, words, scripts, split_digits), encoded)
-        done = zip(passages, progress.over(marked, len(texts), f"shard {text.stem} cut into words"), strict=True)
-        packed = [(passage.weight, symbols.tobytes(), starts.tobytes()) for passage, (symbols, starts) in done]
+        alphabet = _Alphabet(encoder, [ids for ids, _ in encoded], open, split_digits)
+
+        def pack(passage: Passage, found: tuple[NDArray[np.int32], NDArray[np.int64]]) -> Packed:
+            ids, sizes = found
+            numbers = _numbers(passage, sizes)
+            symbols, starts, numbers = _mark(alphabet.places[ids], numbers, alphabet, words, scripts, split_digits)
+            edges = np.flatnonzero(np.diff(numbers, prepend=-1)).astype(np.uint32)
+            arrays = symbols, starts, edges, numbers[edges].astype(np.uint32)
+            return Packed(passage.weight, *(array.tobytes() for array in arrays))
+
+        packed = list(progress.over(pool.map(pack, passages, encoded), len(texts), f"shard {text.stem} cut into words"))
     shards.save(segmented, Segmented(alphabet.pieces, packed))
+
+
+def _private(passage: Passage) -> Passage:
+    """Take out addresses and keys. Their characters follow, each by itself, so that none becomes unknown."""
+    texts, secrets = zip(*map(without_secrets, passage.documents), strict=True)
+    characters = sorted(set("".join(map("".join, secrets))))
+    numbers = passage.numbers + [(0, 1)] * len(characters)
+    return Passage(passage.source, passage.weight, [*texts, *characters], numbers)
+
+
+def _numbers(passage: Passage, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The number of each token's document, given how many tokens each text has."""
+    firsts, counts = np.array(passage.numbers).T
+    numbers = np.repeat(firsts, sizes)
+    for text, end in zip(np.flatnonzero(counts > 1), np.cumsum(sizes)[counts > 1], strict=True):
+        numbers[end - sizes[text] : end] += np.arange(sizes[text]) * counts[text] // sizes[text]
+    return numbers
 
 
 def _without(marks: list[str], tokenizer: Family, documents: list[str]) -> list[str]:
@@ -98,9 +123,14 @@ class _Alphabet:
 
 
 def _mark(
-    symbols: Codes, alphabet: _Alphabet, words: Words, scripts: list[str], split_digits: bool
-) -> tuple[Codes, Mask]:
-    """Insert the cuts, and say for each symbol whether a word starts with it."""
+    symbols: Codes,
+    numbers: NDArray[np.int64],
+    alphabet: _Alphabet,
+    words: Words,
+    scripts: list[str],
+    split_digits: bool,
+) -> tuple[Codes, Mask, NDArray[np.int64]]:
+    """Insert the cuts, and say for each symbol whether a word starts with it and which document it is in."""
     text = b"".join(alphabet.spelled[symbols].tolist()).decode(errors="ignore")
     codes = to_codes(text + "\n")
     ends = np.minimum(np.cumsum(alphabet.characters[symbols]), len(text))
@@ -110,8 +140,7 @@ def _mark(
 
     usable = alphabet.usable[symbols]
     if scripts:
-        wanted = matches("[" + "".join(rf"\p{{Script={script}}}" for script in scripts) + "]")[codes]
-        others = np.concatenate([[0], np.cumsum(~wanted)])
+        others = np.concatenate([[0], np.cumsum(~_written_in(scripts, codes))])
         usable &= others[ends] == others[begins - ~on_character]
     cut = (alphabet.left[symbols] & np.roll(alphabet.right[symbols], 1)) == 0
     if split_digits:
@@ -121,4 +150,13 @@ def _mark(
 
     symbols, starts, cut = symbols[usable], starts[usable], cut[usable]
     cut = at_most(cut, _LONGEST_RUN)
-    return spread(symbols, cut, 0), spread(starts | cut, cut, True)
+    return spread(symbols, cut, 0), spread(starts | cut, cut, True), np.repeat(numbers[usable], 1 + cut)
+
+
+def _written_in(scripts: list[str], codes: Codes) -> Mask:
+    """The scripts' characters, the letters that they share (`ー`), their marks and joiners, and a word's space."""
+    own, shared = ("".join(rf"\p{{{key}={script}}}" for script in scripts) for key in ("Script", "Script_Extensions"))
+    wanted: Mask = matches(rf"(?:[{own}]|(?=\p{{L}})[{shared}])")[codes]
+    inherits = matches(r"\p{Script=Inherited}")[codes]
+    wanted = wanted[np.maximum.accumulate(np.arange(len(codes)) * (wanted | ~inherits))]
+    return wanted | np.equal(codes, 0x20) & np.roll(wanted, -1)

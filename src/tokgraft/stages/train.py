@@ -3,13 +3,16 @@
 import logging
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tokgraft import families
 from tokgraft.corpus.readers import read_all
 from tokgraft.files import to_json, write
 from tokgraft.learn import continued, direct
 from tokgraft.learn.corpus import Corpus
+from tokgraft.learn.limits import Limits
 from tokgraft.learn.selection import select
-from tokgraft.settings import Boundaries, InputFile, Method, TrainerOptions
+from tokgraft.settings import Boundaries, InputFile, Method, Segmenter, TrainerOptions
 
 log = logging.getLogger("tokgraft")
 
@@ -27,18 +30,25 @@ def train(
     rescore_han_only: bool = False,
     required_terms: tuple[str, ...] = (),
     protect: tuple[InputFile, ...] = (),
+    min_documents: int = 5,
+    max_words: int | None = 4,
+    segmenter: Segmenter | None = None,
     threads: int = 1,
 ) -> None:
     """Rank enough tokens for sizes of `fewest` to `most` new tokens."""
     tokenizer = families.load(stock)
     corpus = Corpus.load(segmented, threads)
+    limits = Limits(min_documents, max_words, segmenter)
     if method == "unigram":
-        pool = direct.task_adaptive(corpus, tokenizer, boundaries, most, trainer or {}, candidates, rescore_han_only)
+        pool = direct.task_adaptive(
+            corpus, tokenizer, boundaries, most, trainer or {}, candidates, rescore_han_only, limits
+        )
     elif trainer is not None:
-        pool = direct.from_scratch(corpus, tokenizer, boundaries, fewest, most, trainer)
+        pool = direct.from_scratch(corpus, tokenizer, boundaries, fewest, most, trainer, limits)
     elif candidates:
-        pool = continued.given(corpus, tokenizer, candidates)
+        pool = continued.given(corpus, tokenizer, candidates, limits)
     else:
-        pool = continued.learn(corpus, tokenizer, boundaries, most)
+        pool = continued.learn(corpus, tokenizer, boundaries, most, limits)
     log.info("ranking %s candidates", f"{len(pool.uses):,}")
-    write(ranking, to_json(select(pool, tokenizer, required_terms, read_all(protect), most, threads), indent=-1))
+    ranked = select(pool, tokenizer, required_terms, read_all(protect), most, threads)
+    write(ranking, to_json(replace(ranked, limits=limits.remark()), indent=-1))
