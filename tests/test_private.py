@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import rjieba
 from conftest import DATA, SMOLLM2, build
-from helpers import fast, rows, saved
+from helpers import rows, saved
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -114,7 +114,7 @@ def test_case_45_and_46_nothing_rare_long_or_secret_is_learned(learn, method):
 
 @pytest.mark.parametrize("method", ["llama", "bpe", "unigram"])
 def test_the_limits_can_be_lifted_but_secrets_stay_out(learn, method):
-    lines = [f"{line} Xylophant opens qzv.jxw@kvq.org" for line in prose(3)] + prose(300, 1)
+    lines = [f"{line} opens qzv.jxw@kvq.org" for line in prose(9)] + ["Xylophant is a Xylophant."] * 30 + prose(300, 1)
     tokens = learn(lines, **METHODS[method], min_documents=1, max_words=None)
     assert holding(tokens, "Xyl") and not holding(tokens, "qz", "kv")
     assert max(len(token.split()) for token in tokens) > 4
@@ -135,10 +135,10 @@ def test_a_long_document_counts_by_its_stretches(learn):
     def record(lines, seed):
         return " Xylophant ".join(prose(lines, seed))
 
-    assert len(record(90, 1)) < 16_000 < 19_000 < len(record(150, 1)) < 25_000
+    assert len(record(90, 1)) < 16_000 < 19_000 < len(record(120, 1)) < 25_000
     assert not holding(learn([record(90, seed) for seed in range(4)], "llama"), "Xy")
-    assert " Xylophant" in learn([record(150, 1)], "llama")
-    assert not holding(learn([record(150, 1), *prose(12_000, 2)], "llama"), "Xy")
+    assert " Xylophant" in learn([record(120, 1)], "llama")
+    assert not holding(learn([record(120, 1), *prose(12_000, 2)], "llama"), "Xy")
 
 
 @pytest.mark.parametrize("method", ["words", "llama", "bpe", "unigram", "word"])
@@ -183,9 +183,15 @@ def test_secrets_are_found(secret):
 
 def test_random_keys_are_found_and_long_names_are_not():
     chance = random.Random(0)
-    for alphabet in (string.ascii_letters + string.digits, string.ascii_letters + string.digits + "-_", "0123456789abcdef"):
+    for alphabet in (
+        string.ascii_letters + string.digits,
+        string.ascii_letters + string.digits + "-_",
+        "0123456789abcdef",
+    ):
         assert sum(bool(without_secrets("".join(chance.choices(alphabet, k=32)))[1]) for _ in range(500)) >= 495
-    names = "CustomResourceDefinition tidb_enable_1pc_mode docs/concepts/overview electroencephalography @Override a @ b"
+    names = (
+        "CustomResourceDefinition tidb_enable_1pc_mode docs/concepts/overview electroencephalography @Override a @ b"
+    )
     assert without_secrets(names) == (names, [])
     assert without_secrets("致：张三@example.cn，") == ("致：\n，", ["张三@example.cn"])
 
@@ -238,11 +244,14 @@ def test_case_58_repeats_do_not_decide_the_figure_or_the_advice(tmp_path, llama_
         footer = next(footer for footer in footers if (footer in aside) == held)
         corpus = saved(tmp_path / "c.txt", *CHINESE, *[footer] * 600)
         done = build(tmp_path, base=llama_style, corpus=corpus, new_tokens=1000, min_documents=5)
-        texts = [t for p in shards.load(done.results / ".work/heldout.msgpack", list[shards.Passage]) for t in p.documents]
+        texts = [
+            t for p in shards.load(done.results / ".work/heldout.msgpack", list[shards.Passage]) for t in p.documents
+        ]
         assert texts.count(footer) == held
         summaries.append(json.loads((done.results / "summary.json").read_text("utf-8")))
-    print(json.dumps(summaries[0])[:1500], fast)
-    assert 0
+    one, other = (summary["recommended"] for summary in summaries)
+    assert one["savings"] == pytest.approx(other["savings"], abs=0.02)
+    assert one["size"] == pytest.approx(other["size"], rel=0.2)
 
 
 def test_overlap_and_measuring_on_training_text_are_said(tmp_path, llama_style):

@@ -15,7 +15,7 @@ _AS_A = bytes(ord("a" if chr(byte) in _CHARACTERS else " ") for byte in range(25
 _NAME, _LABEL = r"[[\w.%+'=-]--\p{Han}]", r"[[\w-]--\p{Han}]"
 _ADDRESS = regex.compile(
     rf"(?<!{_NAME}){_NAME}++[@＠]{_LABEL}+(?:[.．]{_LABEL}+)*"
-    rf"|(?<![\w.])[\w.]++[@＠][\w-]{{1,63}}(?:[.．](?:{_LABEL}+|\p{{Han}}{{2}}))+",
+    rf"|(?:(?<!\p{{Han}})\p{{Han}}++|(?<!{_NAME}){_NAME}++)[@＠][\w-]{{1,63}}(?:[.．](?:{_LABEL}+|\p{{Han}}{{2}}))+",
     regex.VERSION1,
 )
 _ISSUED = re.compile(
@@ -46,12 +46,18 @@ def _is_key(run: str) -> bool:
     """Random characters switch between cases and digits far more often than names in code do."""
     chunks = _CHUNK.findall(run)
     switches = len(_PART.findall(run)) - len(chunks)
-    return 4 * switches >= sum(map(len, chunks)) > 12 or bool(_ISSUED.search(run)) or any(map(_is_no_word, chunks))
+    return (
+        4 * switches >= sum(map(len, chunks)) > 12
+        or (switches >= 2 and sum(map(str.isdigit, run)) >= 8)
+        or bool(_ISSUED.search(run))
+        or any(map(_is_no_word, chunks))
+    )
 
 
 def _is_no_word(chunk: str) -> bool:
     if len(chunk) < _SHORTEST:
         return False
     vowels = sum(map(chunk.lower().count, "aeiouy"))
-    one_case = chunk.islower() or chunk.isupper()
-    return not chunk.isalpha() or 5 * vowels < len(chunk) or (one_case and len(chunk) >= 32)
+    if not chunk.isalpha() or 5 * vowels < len(chunk):
+        return True
+    return len(chunk) >= 32 if chunk.islower() or chunk.isupper() else 3 * sum(map(str.isupper, chunk)) > len(chunk)

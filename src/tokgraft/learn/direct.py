@@ -131,15 +131,20 @@ def _within(
             if len(model.pieces) >= size or len(trained.pieces) < asked:
                 return _first(model, size)
 
-    seeds = _seeds(runs, options, limits, text) if words else None
-    trained = _train(runs, size, options, seeds)
-    model = _allowed(trained, limits, text)
-    if words or len(model.pieces) == len(trained.pieces):
-        return model
-    # Scores depend on one another. So train again, with the parts of the barred pieces in their place.
-    scores = _ordinary(trained)
-    uses = Counter({piece: math.ceil(count) + 1 for piece, count in _uses(runs, trained, scores).items()})
-    return _allowed(_train(runs, size, options, _seeds(uses, options, limits, text)), limits, text)
+    if words:
+        return _train(runs, size, options, _seeds(runs, options, limits, text))
+    asked = size
+    while True:
+        trained = _train(runs, asked, options)
+        if asked == size and len(_allowed(trained, limits, text).pieces) == len(trained.pieces):
+            return trained
+        # Scores depend on one another. So train again, with the parts of the barred pieces in their place.
+        uses = _uses(runs, trained, _ordinary(trained))
+        seeds = _seeds(Counter({piece: math.ceil(count) + 1 for piece, count in uses.items()}), options, limits, text)
+        model = _train(runs, size, options, seeds)
+        if len(model.pieces) >= size or len(trained.pieces) < asked:
+            return model
+        asked *= 4
 
 
 def _allowed(model: spm.Model, limits: Limits, text: Corpus) -> spm.Model:
