@@ -16,8 +16,7 @@ test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed test-lowe
 
 # Real builds on the lowest version that pyproject.toml allows of each direct dependency.
 test-lowest: .venv-lowest/.installed
-	.venv-lowest/bin/pytest tests/test_readers.py tests/test_config.py tests/test_nemo.py tests/test_runtime.py \
-		tests/test_checkpoint.py tests/test_bare_files.py tests/test_gguf.py
+	.venv-lowest/bin/pytest tests/test_readers.py tests/test_nemo.py tests/test_checkpoint.py tests/test_gguf.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -238,6 +238,7 @@ def test_case_51_a_glossary_gives_its_terms(tmp_path):
         ("terms.txt", ["心肌、血压、心房"], "more than a term"),
         ("terms.txt", ["血压", "心肌\tmyocardium"], "line 2: .* holds a tab"),
         ("terms.txt", ["#terms", "心肌"], "line 1: is '#terms' a comment"),
+        ("terms.csv", ["text", '"心肌', '血压"'], "holds a tab or a line end"),
         ("terms.txt", ["# None yet"], "holds no term"),
     ],
 )
@@ -262,6 +263,13 @@ def test_case_52_paperwork_and_pictures_are_left_out_and_listed(inputs, tmp_path
     for name in ("logo.png", "logo"):
         with pytest.raises(TokgraftError, match="is a binary file, not text"):
             read(tmp_path, name, (tmp_path / "data/logo.png").read_bytes())
+
+
+def test_case_52_a_folder_without_data_is_refused(inputs, tmp_path):
+    saved(tmp_path / "empty/README.md", "To come")
+    with pytest.raises(TokgraftError, match="no text data, only files such as empty/README"):
+        inputs.files("corpus", [Source("empty")])
+    assert texts(inputs.files("corpus", [Source("*/README.md")])) == [("To come", 1)]
 
 
 def test_case_53_a_stray_quote_joins_no_rows(tmp_path):

@@ -37,9 +37,12 @@ def read_terms(file: InputFile) -> list[str]:
 
 def _tabled(file: InputFile) -> list[str]:
     try:
-        return [term for cell in read_documents(file.path, file.source) if (term := cell.strip())]
+        terms = [term for cell in read_documents(file.path, file.source) if (term := cell.strip())]
     except TokgraftError as error:
         raise TokgraftError(f"{error} {_AS_WRITTEN}") from None
+    if broken := next((term for term in terms if "\n" in term or "\t" in term), None):
+        raise TokgraftError(f"{file.path}: {broken[:60]!r} holds a tab or a line end. Write one term in each cell.")
+    return terms
 
 
 def _listed(file: InputFile) -> list[str]:

@@ -62,7 +62,7 @@ class Inputs:
             place, named = file.path.resolve(), file.path == Path(file.source.path).expanduser()
             return place in places and (not named or (place, column_of(file.path, file.source)) in columns)
 
-        kept = [file for file in found if not is_aside(file)] or found
+        kept = [file for file in found if not (aside and is_aside(file))] or found
         for path in sorted({file.source.path for file in found} - {file.source.path for file in kept}):
             self.notes.append(f"{path} is in `heldout` too, so it is left out of `{key}`.")
         return kept

@@ -40,17 +40,16 @@ def match(key: str, sources: Iterable[Source], notes: list[str]) -> list[tuple[P
     """Each file with the way to read it: once, or once for each column. What is left out goes to `notes`."""
     claims: dict[Path, list[Entry]] = defaultdict(list)
     left_out: dict[Path, Path] = {}
-    entries: list[Entry] = []
+    done: set[Source] = set()
     for source in sources:
-        files = _expand(key, source.path)
-        readable = [file for file in files if not is_binary(file)]
-        kept = [file for file in readable if not _PAPERWORK.fullmatch(file.name)] or readable or files
-        entry = Entry(source, {file.resolve(): file for file in kept})
-        if entry in entries:
+        if source in done:
             notes.append(f"`{key}` lists {source.path} twice. It is read once.")
             continue
+        done.add(source)
+        files = _expand(key, source.path)
+        kept = _data(key, source.path, files)
+        entry = Entry(source, {file.resolve(): file for file in kept})
         _check_keys(key, entry)
-        entries.append(entry)
         left_out |= {file.resolve(): file for file in set(files).difference(kept)}
         for place in entry.files:
             claims[place].append(entry)
@@ -67,6 +66,18 @@ def match(key: str, sources: Iterable[Source], notes: list[str]) -> list[tuple[P
 
 def column_of(path: Path, source: Source) -> str | None:
     return None if format_of(path, source) == "text" else source.column
+
+
+def _data(key: str, pattern: str, files: list[Path]) -> list[Path]:
+    """A name or a glob that matches nothing but paperwork asks for it."""
+    if kept := [file for file in files if not (is_binary(file) or _PAPERWORK.fullmatch(file.name))]:
+        return kept
+    named = Path(pattern).expanduser()
+    if named.is_file() or not (named.is_dir() or any(map(is_binary, files))):
+        return files
+    raise TokgraftError(
+        f"{key}: {pattern} holds no text data, only files such as {files[0]}. Check the path, or list a file by name."
+    )
 
 
 def _settle(key: str, place: Path, rivals: list[Entry]) -> list[Entry]:
