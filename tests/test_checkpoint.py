@@ -219,6 +219,7 @@ def test_a_nested_text_config_grows(tmp_path):
         ({"shapes": {EMBEDDING: (128, 8), "medusa.weight": (128, 8)}}, {}, "unknown layout: medusa.weight"),
         ({"shapes": {EMBEDDING: (128, 8), HEAD: (8, 128)}}, {}, "unknown layout: lm_head.weight"),
         ({"shapes": {EMBEDDING: (128, 8), "heads.0.1.weight": (128, 8)}}, {}, "unknown layout: heads.0.1.weight"),
+        ({"shapes": {EMBEDDING: (128, 8), "layers.0.mlp.gate.tid2eid": (128, 6)}}, {}, "unknown layout: layers.0"),
         ({"additional_vocab_size": 2}, {}, "second table"),
         ({"model_type": "clip_text_model"}, {}, "highest id"),
         ({"vocab_size": None}, {}, "no single `vocab_size`"),

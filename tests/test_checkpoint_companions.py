@@ -57,6 +57,9 @@ def test_a_training_output_leaks_nothing(tmp_path):
     assert not [name for name in names(tmp_path / "out") if b"4711" in (tmp_path / "out" / name).read_bytes()]
     assert read_json(tmp_path / "out/preprocessor_config.json") == {"prompt": "/no_think"}
     assert "README.md" in companions(base, public=True)
+    for text, kept in ((f"Trained on {tmp_path}/notes.txt", False), (f"https://example.org{tmp_path}/a", True)):
+        saved(base / "README.md", text)
+        assert ("README.md" in companions(base)) == kept
 
 
 @pytest.mark.parametrize(

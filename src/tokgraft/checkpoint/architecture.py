@@ -44,6 +44,7 @@ _REFUSED_KEYS = {
     "vocab_offset": "takes high ids for sound or pictures",
     "additional_vocab_size": "looks up high ids in a second table",
     "unpadded_vocab_size": "never writes high ids",
+    "src_vocab_size": "has one vocabulary for reading and one for writing",
     "ngram_vocab_size_base": "hashes its ids by the vocabulary's size",
 }
 
@@ -55,7 +56,8 @@ _OUTPUT = re.compile(rf"(^|\.){_HEADS}\.weight$")
 _BIAS = re.compile(rf"(^|\.)(({_HEADS}|predictions)\.bias|final_logits_bias)$")
 _SECONDARY = re.compile(r"\.\d+\.|per_layer|(^|\.)mtp")
 """Tables of single layers, such as those that predict a further token."""
-_UNRELATED = re.compile(r"position|wpe|\.\d+\.(.*\.)?\w*(attn|attention|mlp|ffn|feed_forward|experts)\.", re.IGNORECASE)
+_LAYER_PARTS = r"(attn|attention|mlp|ffn|feed_forward|experts)"
+_UNRELATED = re.compile(rf"position|wpe|\.\d+\..*{_LAYER_PARTS}\..*(weight|bias)$", re.IGNORECASE)
 """Position tables and the usual parts of a layer, whose sizes may equal the vocabulary's by chance."""
 _WIDTH = re.compile(r"(hidden|intermediate|embedding)_size|_dim$|^d_|^n_(embd|inner)$")
 

@@ -55,7 +55,8 @@ def companions(folder: Path, public: bool = False) -> list[str]:
 def has_private_card(folder: Path) -> bool:
     """Trainers write the names of the data into the card, and sentence-transformers quotes its sentences."""
     card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
-    return any(sign in card for sign in ("generated_from_trainer", f"{folder.resolve().parent}/", f"{Path.home()}/"))
+    places = "|".join(re.escape(f"{place}/") for place in (folder.resolve().parent, Path.home()))
+    return bool(re.search(rf"generated_from_trainer|(?<![\w.:/])({places})", card))
 
 
 def module_files(folder: Path) -> list[str]:

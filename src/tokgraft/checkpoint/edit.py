@@ -32,7 +32,7 @@ class Model:
         """The rules for input and for output rows. Options that don't suit the model are refused."""
         causal = is_causal(self.config, self.class_name)
         if options.untie and (not self.tied or self.config.get("tie_word_embeddings") is False):
-            raise TokgraftError(f"The head of {self.place} is not tied to its embeddings. Remove `untie`.")
+            raise TokgraftError(f"{self.place}: the head is not tied to the embeddings. Remove `untie`.")
         if options.untie and not (causal and traits(self.config).untiable):
             raise TokgraftError(
                 f"`untie` works on causal models of the types {', '.join(UNTIABLE)}. "

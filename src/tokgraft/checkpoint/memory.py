@@ -69,7 +69,7 @@ def _unwrapped(model: Any) -> Any:
 
 def _describe(model: Any) -> Model:
     name, config, tensors = type(model).__name__, model.config.to_dict(), model.state_dict(keep_vars=True)
-    place = f"This {name}"
+    place = f"The loaded {name}"
     check_config(config, place)
     try:
         ends = [getattr(end, "weight", None) for end in (model.get_input_embeddings(), model.get_output_embeddings())]
@@ -93,8 +93,12 @@ def _shapes(model: Any) -> dict[str, Shape]:
 def _check_reloading(model: Any, base: Model, edit: Edit) -> None:
     """The tensors that the class makes larger for the new config must be those that grow here."""
     config = copy.deepcopy(model.config)
+    config.dtype = model.dtype  # Saving a model leaves a string here.
     with torch.device("meta"):
-        before = _shapes(type(model)(copy.deepcopy(config)))
+        try:
+            before = _shapes(type(model)(copy.deepcopy(config)))
+        except TypeError:  # A class that needs more than its config is not loaded from that alone.
+            return
         _configure(config, base.config, edit.config, ExitStack())
         after = _shapes(type(model)(config))
     held = _shapes(model)
