@@ -333,12 +333,12 @@ def test_the_finished_folder_is_verified_beside_its_config(tmp_path, on_smollm2)
     tokenizer, folder = families.load(on_smollm2[300]), tmp_path / "model"
     texts = ["患者，患者 (a) -b\n\n  c"]
     write_folder(folder, read_folder(on_smollm2[300]) | {"config.json": b'{"model_type": "llama"}'})
-    check_ids(folder, tokenizer, texts)
+    check_ids(folder, on_smollm2[300], texts)
     if transformers.__version__.startswith("4."):  # It ignores the model's type, and has this way to change ids.
         (folder / "tokenizer_config.json").write_bytes(to_json(tokenizer.config | {"split_special_tokens": True}))
     (folder / "config.json").write_bytes(b'{"model_type": "qwen2"}')
     with pytest.raises(TokgraftError, match="other ids"):
-        check_ids(folder, tokenizer, [*texts, "a<|tool|>"])
+        check_ids(folder, on_smollm2[300], [*texts, "a<|tool|>"])
 
 
 def test_case_61_a_missing_file_is_written_again_and_training_survives(tmp_path, small_smollm2):

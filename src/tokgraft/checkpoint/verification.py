@@ -4,31 +4,30 @@ import importlib.util
 import os
 from pathlib import Path
 
-from tokgraft import checks
 from tokgraft.checkpoint.record import RUNNING, Checks
 from tokgraft.checkpoint.rows import Growth
 from tokgraft.checkpoint.source import Source
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family
 from tokgraft.families.formats import auto_tokenizer
 from tokgraft.probes import PROBES
 
 
-def verify(folder: Path, source: Source, tokenizer: Family, growth: Growth, documents: list[str]) -> Checks:
-    results = [check_ids(folder, tokenizer, documents), check_processor(folder, source.folder)]
+def verify(folder: Path, source: Source, built: Path, growth: Growth, documents: list[str]) -> Checks:
+    """`built` is the tokenizer's own folder, which is verified already."""
+    results = [check_ids(folder, built, documents), check_processor(folder, source.folder)]
     results.append(check_running(folder, source, growth))
     passed = [name for result in results for name in result.passed]
     return Checks(passed, {name: why for result in results for name, why in result.not_run.items()})
 
 
-def check_ids(folder: Path, tokenizer: Family, documents: list[str]) -> Checks:
+def check_ids(folder: Path, built: Path, documents: list[str]) -> Checks:
     """A model's config.json can make transformers choose a class that rebuilds the tokenizer."""
-    auto = auto_tokenizer(folder)
-    finding = checks.transformers_agrees(checks.Encoded(tokenizer, [*documents, *PROBES]), auto, PROBES)
-    if finding.broken:
+    auto, texts = auto_tokenizer(folder), [*PROBES, *documents]
+    found, expected = (each(texts, verbose=False)["input_ids"] for each in (auto, auto_tokenizer(built)))
+    if differing := [text for text, one, other in zip(texts, found, expected, strict=True) if one != other]:
         raise TokgraftError(
             f"Beside this model's config.json, transformers loads the tokenizer as {type(auto).__name__}, which "
-            f"gives other ids: {finding.examples[0]}. No model was written. "
+            f"gives other ids for {differing[0][:120]!r}. No model was written. "
             "Use `boundaries: phrases` and `method: native`."
         )
     return Checks(["tokenizer_ids"], {})

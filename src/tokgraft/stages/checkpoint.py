@@ -56,7 +56,7 @@ def checkpoint(
     measured["protected"] = read_all(protect)
     recipe = hashlib.sha256(to_json([_FORMAT, version, options, digests, texts, measured], -1)).hexdigest()
     previous = _record(target)
-    source, tokenizer = read_source(weights), families.load(folder)
+    source = read_source(weights)
     if previous and previous.recipe == recipe and _has_weights(target, previous):
         if not all((target / name).exists() for name in previous.outputs):
             files = files_beside_weights(source, plan_edit(source, folder, options, texts), folder, public)
@@ -68,11 +68,11 @@ def checkpoint(
     with replacing(target) as temporary:
         edit = write_checkpoint(source, folder, temporary, options, texts, public)
         growth, calibration = edit.growth, None
-        checks = verify(temporary, source, tokenizer, growth, measured["heldout"])
+        checks = verify(temporary, source, folder, growth, measured["heldout"])
         if options.calibrate:
             from tokgraft.checkpoint.calibration import calibrate_folder
 
-            base = families.load(original)
+            tokenizer, base = families.load(folder), families.load(original)
             calibration = calibrate_folder(temporary, tokenizer, base, growth, options, texts, measured, threads)
             _report(calibration, target)
         outputs = _digests(temporary)
