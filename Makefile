@@ -10,8 +10,8 @@ test: .venv/.installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
 # Needs the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
-test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed test-lowest
-	TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python $(BIN)/pytest -m heavy
+test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed test-lowest
+	MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python $(BIN)/pytest -m heavy
 	.venv-transformers4/bin/pytest tests/test_tokenizer.py tests/test_nemo.py tests/test_runtime.py
 
 # Real builds on the lowest version that pyproject.toml allows of each direct dependency.
@@ -45,6 +45,12 @@ constraints: .venv/.installed
 .venv-transformers4/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-transformers4
 	.venv-transformers4/bin/python -m pip install --quiet --editable . 'transformers==4.57.*' pytest hypothesis
+	touch $@
+
+# The wheels in which Meta, Mistral and Google ship real tokenizers with their own encoders. Only tests read them.
+.venv-makers/.installed: | .venv/.installed
+	$(BIN)/python -m pip install --quiet --upgrade --target .venv-makers --no-deps --only-binary :all: --python-version 3.12 \
+		llama-models==0.3.0 maxtext==0.2.7 mistral-common==1.13.1 pycountry pydantic-extra-types
 	touch $@
 
 .venv-lowest/.installed: pyproject.toml | .venv/.installed

@@ -30,6 +30,11 @@ def manifest(folder):
     return json.loads((folder / "manifest.json").read_text("utf-8"))
 
 
+def recipe(folder):
+    name = "{size}-{version}.json".format(**manifest(folder))
+    return json.loads((folder.parent / "recipes" / name).read_text("utf-8"))
+
+
 def rows(folder):
     return json.loads((folder / "mapping.json").read_text("utf-8"))["rows"]
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tokgraft import cli, hub
 from tokgraft.audit import audit
 from tokgraft.families import formats, spm
+from tokgraft.probes import PROBES
 
 
 def broken(found):
@@ -211,7 +212,11 @@ def test_exit_status_and_json(model, llama_style, tmp_path):
     flags = ("--base", llama_style, "--text", DATA / "speech.jsonl", "--text", DATA / "english.txt")
     bad = tokgraft("audit", damaged, *flags)
     assert bad.returncode == 1
-    assert "FAIL  Learned tokens" in bad.stdout and "'自己的心'" in bad.stdout and "142 texts" in bad.stdout
+    assert (
+        "FAIL  Learned tokens" in bad.stdout
+        and "'自己的心'" in bad.stdout
+        and f"{120 + len(PROBES)} texts" in bad.stdout
+    )
 
     scripted = tokgraft("audit", damaged, *flags, "--json")
     assert (scripted.returncode, json.loads(scripted.stdout)["sound"]) == (1, False)

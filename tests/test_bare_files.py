@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from conftest import build
-from helpers import auto, fast, ids, saved, spm
+from helpers import auto, fast, ids, rows, saved, spm
 
 from tokgraft import hub
 from tokgraft.errors import TokgraftError
@@ -83,12 +83,30 @@ def test_tiktoken_ranks(tmp_path):
     assert tokenizer.tokens == gpt2.tokens
 
 
+def test_case_32_special_ids_of_ranks_are_never_left_to_new_tokens(tmp_path):
+    path = tmp_path / "ranks.tiktoken"
+    saved(path, *(f"{base64.b64encode(bytes([byte])).decode()} {byte}" for byte in range(256)))
+    with pytest.raises(TokgraftError, match="control_tokens"):
+        formats.read(path, BaseOptions(pattern="llama3"))
+    assert len(formats.read(path, BaseOptions(pattern="llama3", control_tokens=())).tokens) == 256
+    options = {"pattern": "llama3", "control_tokens": {"<|a|>": 257, "<|b|>": 260}}
+    folder = build(tmp_path, base=path, base_options=options, new_tokens=5)[5]
+    assert ids(auto(folder), "<|b|><|a|>") == [260, 257] and rows(folder)[0]["id"] == 261
+    with pytest.raises(TokgraftError, match="can't give"):
+        formats.read(path, BaseOptions(pattern="llama3", control_tokens={"<|a|>": 7}))
+
+
+def test_an_option_without_effect_is_refused(llama_style):
+    with pytest.raises(TokgraftError, match=r"base_options\.lower_case. has no effect"):
+        formats.read(llama_style, BaseOptions(lower_case=True))
+
+
 def test_sentencepiece_vocab(llama_style):
     listing = llama_style.with_suffix(".vocab")
     with pytest.raises(TokgraftError, match="normalization"):
         formats.read(listing)
     tokenizer = formats.read(listing, BaseOptions(normalization="identity"))
-    texts = [text for text in PROBES if "  " not in text]
+    texts = [text for text in PROBES if "  " not in " " + text]
     assert tokenizer.encode(texts) == spm(llama_style).encode(texts)
 
 

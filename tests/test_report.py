@@ -120,11 +120,11 @@ def test_a_base_that_loses_the_text_is_explained_and_passages_can_be_left_out(tm
 
 
 def test_unigram_method_has_only_measured_points_and_says_what_changed(tmp_path, llama_style):
-    config = {"method": "unigram", "protect": DATA / "english.txt", "report": {"passages": False}}
+    config = {"method": "unigram", "report": {"passages": False}}
     built = build(tmp_path, base=llama_style, new_tokens=[900], **config)
     summary, page = summary_of(built), page_of(built)
     assert {point["kind"] for point in summary["curve"]} == {"measured"}
-    assert summary["sizes"][0]["protected_changed"] > 0 and summary["sizes"][0]["other_changed"] > 0
+    assert summary["sizes"][0]["other_changed"] > 0
     assert "Given up" in page and "<samp>" not in page
 
 

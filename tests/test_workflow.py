@@ -11,7 +11,7 @@ import time
 
 import pytest
 from conftest import DATA, ROOT, SMOLLM2, build, tokgraft, write_config
-from helpers import contents, manifest, saved
+from helpers import contents, manifest, recipe, saved
 
 from tokgraft.files import digest
 from tokgraft.planning import fingerprint
@@ -141,7 +141,7 @@ def test_a_rebuild_destroys_nothing(tmp_path, llama_style):
 
 
 def test_the_manifest_rebuilds_the_same_bytes_offline(on_smollm2, tmp_path, monkeypatch):
-    found = manifest(on_smollm2[300])
+    found = recipe(on_smollm2[300])
     assert len(found["base_revision"]) == 40 and found["inputs"] == {
         str(DATA / "medical-zh.txt"): digest(DATA / "medical-zh.txt")
     }
@@ -150,7 +150,7 @@ def test_the_manifest_rebuilds_the_same_bytes_offline(on_smollm2, tmp_path, monk
     done = tokgraft("rebuild", on_smollm2[300] / "manifest.json", "--cores", 2, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert contents(tmp_path / "results/test/300") == contents(on_smollm2[300])
-    assert manifest(tmp_path / "results/test/300") == found
+    assert recipe(tmp_path / "results/test/300") == found
 
     (tmp_path / "other.json").write_text(json.dumps(found | {"inputs": dict.fromkeys(found["inputs"], "0")}))
     assert "medical-zh.txt. Restore them" in tokgraft("rebuild", "other.json", cwd=tmp_path).stderr
@@ -158,13 +158,13 @@ def test_the_manifest_rebuilds_the_same_bytes_offline(on_smollm2, tmp_path, monk
 
 def test_a_rebuild_that_gives_other_bytes_publishes_nothing(on_llama, tmp_path):
     folder = shutil.copytree(on_llama[300], tmp_path / "results/test/300")
-    found = manifest(folder)
+    found = recipe(on_llama[300])
     older = found | {"tokgraft": "0.0.1", "settings": found["settings"] | {"boundaries": "words"}}
     (tmp_path / "older.json").write_text(json.dumps(older))
     done = tokgraft("rebuild", "older.json", "--cores", 2, cwd=tmp_path)
     assert done.returncode == 1
     assert "tokgraft==0.0.1" in done.stderr and f"where {found['version']} was expected" in done.stderr
-    assert contents(folder) == contents(on_llama[300]) and manifest(folder) == found
+    assert contents(folder) == contents(on_llama[300]) and manifest(folder) == manifest(on_llama[300])
     assert not (folder.parent / "1200/manifest.json").exists()
 
 

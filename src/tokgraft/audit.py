@@ -7,15 +7,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from tokgraft import checks
-from tokgraft.checks import Encoded, finding
+from tokgraft.checks import Encoded
 from tokgraft.families import Family, formats
 from tokgraft.families.byte_level import ByteLevelBpe
 from tokgraft.families.declared import Declared, Listing, declared, model_file
 from tokgraft.layout import is_hub_folder
-from tokgraft.probes import PROBES
+from tokgraft.probes import PROBES, around
 from tokgraft.reach import cut_words
 from tokgraft.spelling import readable
-from tokgraft.verdict import Finding
+from tokgraft.verdict import Check, Finding
 
 
 class Audit(Struct, frozen=True):
@@ -41,7 +41,7 @@ def audit(path: Path, base_path: Path, texts: Sequence[str] = ()) -> Audit:
         findings.append(_declared_ids_kept(files, base))
         return Audit(False, False, sorted(findings, key=lambda each: each.promise))
 
-    new, old = (Encoded(tokenizer, [*PROBES, *texts]) for tokenizer in (result, base))
+    new, old = (Encoded(tokenizer, [*PROBES, *around(base.added), *texts]) for tokenizer in (result, base))
     learned = [t for t in result.tokens[len(base.tokens) :] if t not in base.ids and _is_learned(result, t)]
     findings += [
         checks.ids_kept(result, base, respelled=type(result) is not type(base)),
@@ -64,18 +64,19 @@ def _is_learned(tokenizer: Family, token: str) -> bool:
 
 def _files(files: Declared, base_path: Path) -> list[Finding]:
     """The base's own oddities, such as fairseq's shifted ids, are not held against the extension."""
-    names = ", ".join(listing.name for listing in files.listings) or "nothing: the format declares no ids"
-    tests = (
-        (1, "The files load", _refusals),
-        (1, "No id is shared or left out", _shared),
-        (1, "The files agree on every id, and loading moves none", _disagreements),
-        (3, "No token is empty or listed twice", _repeated),
-    )
-    found = []
-    for promise, claim, test in tests:
+    tests = {
+        Check("files_load", 1, "The files load"): _refusals,
+        Check("files_ids", 1, "No id is shared or left out"): _shared,
+        Check("files_agree", 1, "The files agree on every id, and loading moves none"): _disagreements,
+        Check("files_tokens", 3, "No token is empty or listed twice"): _repeated,
+    }
+    if not files.listings:
+        return [check.skipped("the format declares no ids") for check in tests]
+    names, found = f"files: {', '.join(listing.name for listing in files.listings)}", []
+    for check, test in tests.items():
         failures = dict.fromkeys(test(files))
         inherited = set(test(declared(base_path))) if failures else set()
-        found.append(finding(promise, claim, names, [failure for failure in failures if failure not in inherited]))
+        found.append(check.found(len(files.listings), names, [each for each in failures if each not in inherited]))
     return found
 
 
@@ -135,7 +136,7 @@ def _declared_ids_kept(files: Declared, base: Family) -> Finding:
     ids = dict((listing.vocabulary + listing.added)[::-1]) if listing else {}
     ids |= {token: id for other in files.others for token, id in other.added if token not in ids}
     moved = [f"{t!r} had id {id} and has {ids.get(t, 'none')}" for t, id in base.ids.items() if ids.get(t) != id]
-    return finding(1, "Base tokens keep their ids", f"{len(base.tokens):,} ids", moved)
+    return Check("ids", 1, "Base tokens keep their ids").found(len(base.tokens), "ids", moved)
 
 
 def _base_words_survive(result: Family, base: Family) -> Finding:
@@ -143,8 +144,8 @@ def _base_words_survive(result: Family, base: Family) -> Finding:
     failures = [
         f"{text!r} was one token and is {_shown(result, tokens)}" for text, tokens in cut_words(result, base).items()
     ]
-    checked = f"{len(base.ids.keys() - base.reserved):,} tokens"
-    return finding(2, "Words that are one token in the base stay whole", checked, failures)
+    check = Check("whole_words", 2, "Words that are one token in the base stay whole")
+    return check.found(len(base.ids.keys() - base.reserved), "tokens", failures)
 
 
 def _probes_changed(result: Family, base: Family) -> Finding:
@@ -155,7 +156,7 @@ def _probes_changed(result: Family, base: Family) -> Finding:
         if new != old
     ]
     claim = "The probes of prose, digits and code have the base's ids"
-    return finding(2, claim, f"{len(PROBES)} texts", changed, waived=True)
+    return Check("probes", 2, claim).found(len(PROBES), "texts", changed, waived=True)
 
 
 def _shown(tokenizer: Family, tokens: Sequence[str]) -> str:
@@ -167,10 +168,7 @@ def _shown(tokenizer: Family, tokens: Sequence[str]) -> str:
 
 def _transformers_agrees(path: Path, result: Encoded, base_path: Path, base: Encoded) -> Finding:
     """Some model classes rebuild the pipeline. Texts on which that already shows for the base are left out."""
-    auto = formats.auto_tokenizer(path)
-    found = checks.transformers_agrees(result, auto, PROBES)
-    if not (found.broken and is_hub_folder(base_path)):
-        return found
-    through = formats.auto_tokenizer(base_path)(base.texts, add_special_tokens=False, verbose=False)["input_ids"]
-    texts = [text for text, one, other in zip(base.texts, through, base.ids, strict=True) if one == other]
-    return checks.transformers_agrees(Encoded(result.tokenizer, texts), auto, texts[: len(PROBES)])
+    differences = checks.auto_differences(result, formats.auto_tokenizer(path), PROBES)
+    inherits = differences and is_hub_folder(base_path)
+    inherited = checks.auto_differences(base, formats.auto_tokenizer(base_path), PROBES) if inherits else {}
+    return checks.transformers_finding(result.texts, differences, inherited.keys() - {""})

@@ -1,22 +1,17 @@
 """The promises, checked on a tokenizer through the real libraries."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from tokgraft.families import Family
 from tokgraft.families.spm import SPACE
 from tokgraft.families.unigram import Unigram
 from tokgraft.reach import unreachable
-from tokgraft.verdict import Finding
+from tokgraft.verdict import Check, Finding
 
 Ids = list[list[int]]
-
-
-def finding(promise: int, claim: str, checked_on: str, failures: Iterable[str], waived: bool = False) -> Finding:
-    failed = sorted(failures, key=len)
-    return Finding(promise, claim, checked_on, len(failed), [example[:300] for example in failed[:5]], waived)
 
 
 class Encoded:
@@ -33,6 +28,12 @@ class Encoded:
     def sentencepiece_ids(self) -> Ids | None:
         processor = self.tokenizer.processor
         return processor.encode(self.texts, num_threads=1) if processor else None
+
+    def only(self, places: Sequence[int]) -> "Encoded":
+        """Some of the texts, which are not encoded again."""
+        some = Encoded(self.tokenizer, [self.texts[at] for at in places])
+        some.ids = [self.ids[at] for at in places]
+        return some
 
     def changed_by_tokenizers(self, places: Sequence[int]) -> set[int]:
         """Which of these texts don't come back as they were."""
@@ -64,7 +65,10 @@ def ids_kept(result: Family, base: Family | None, respelled: bool = False) -> Fi
         ]
     if base:
         failures += _base_ids_changed(result, base, respelled)
-    return finding(1, "Base ids keep their token and kind, and ids are unique", f"{len(tokens):,} ids", failures)
+    claim = (
+        "Base ids keep their token and kind, and ids are unique" if base else "Ids are unique, and loading moves none"
+    )
+    return Check("ids", 1, claim).found(len(tokens), "ids", failures)
 
 
 def _base_ids_changed(result: Family, base: Family, respelled: bool) -> Iterable[str]:
@@ -89,18 +93,21 @@ def _same_text(result: Family, new: str, base: Family, old: str) -> bool:
 
 def no_drift(result: Encoded, base: Encoded, waived: bool = False) -> Finding:
     """Promise 2, in each library."""
-    first, changed = len(base.tokenizer.tokens), set()
+    first, compared, changed = len(base.tokenizer.tokens), set[int](), set[int]()
     for new, old in ((result.ids, base.ids), (result.sentencepiece_ids, base.sentencepiece_ids)):
         if new is not None and old is not None:
-            changed |= {at for at, ids in enumerate(new) if ids != old[at] and max(ids, default=0) < first}
+            places = [at for at, ids in enumerate(new) if max(ids, default=0) < first]
+            compared.update(places)
+            changed.update(at for at in places if new[at] != old[at])
     failures = [_versus(result, base, at) for at in sorted(changed)]
-    return finding(2, "Text that uses no new id has the base's ids", f"{len(result.texts):,} texts", failures, waived)
+    check = Check("no_drift", 2, "Text that uses no new id has the base's ids")
+    return check.found(len(compared), f"of {len(result.texts):,} texts, since the others use one", failures, waived)
 
 
-def protected(result: Encoded, base: Encoded, waived: bool = False) -> Finding:
+def protected(result: Encoded, base: Encoded) -> Finding:
     """Promise 2 for protected text."""
     failures = [_versus(result, base, at) for at, ids in enumerate(result.ids) if ids != base.ids[at]]
-    return finding(2, "Protected text has the base's ids", f"{len(result.texts):,} texts", failures, waived)
+    return Check("protected", 2, "Protected text has the base's ids").found(len(result.texts), "texts", failures)
 
 
 def reachable(result: Family, learned: Sequence[str]) -> Finding:
@@ -108,7 +115,7 @@ def reachable(result: Family, learned: Sequence[str]) -> Finding:
     failures = ["a token is empty" for token in learned if not token]
     failures += [f"{token!r} has two ids" for id, token in enumerate(result.tokens) if result.ids[token] != id]
     failures += [f"no text produces {token!r}" for token in unreachable(result, filter(None, learned))]
-    return finding(3, "Learned tokens are reachable and distinct", f"{len(learned):,} tokens", failures)
+    return Check("reachable", 3, "Learned tokens are reachable and distinct").found(len(learned), "tokens", failures)
 
 
 def round_trips(result: Encoded, reference: Encoded) -> Finding:
@@ -125,77 +132,85 @@ def round_trips(result: Encoded, reference: Encoded) -> Finding:
         marks.append(SPACE)
     texts = [result.texts[at] for at in sorted(failed)]
     failures = [repr(text) for text in texts if not any(mark in text for mark in marks)]
-    return finding(4, "What the base round-trips, the result round-trips", f"{len(result.texts):,} texts", failures)
+    check = Check("round_trips", 4, "What the base round-trips, the result round-trips")
+    return check.found(len(result.texts) - len(texts) + len(failures), "texts", failures)
 
 
 def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
     """Promise 5, between SentencePiece and tokenizers."""
-    tokenizer, failures, ties = result.tokenizer, [], 0
+    check = Check("sentencepiece", 5, "SentencePiece and tokenizers give the same ids")
+    if result.sentencepiece_ids is None:
+        return check.skipped("there is no SentencePiece model")
+    tokenizer, failures, ties, left_out = result.tokenizer, [], 0, 0
     marks = _splitting(tokenizer) + matched_controls(tokenizer, tokenizer.unmatched)
-    for at, ids in enumerate(result.sentencepiece_ids or ()):
-        text = result.texts[at]
+    for at, (text, ids) in enumerate(zip(result.texts, result.sentencepiece_ids, strict=True)):
         if ids == result.ids[at] or _fused(ids, tokenizer) == _fused(result.ids[at], tokenizer):
             continue
-        if base and base.sentencepiece_ids and base.sentencepiece_ids[at] != base.ids[at]:
-            continue
-        if text in tokenizer.added or any(mark in text for mark in marks) or _normalised_apart(tokenizer, text):
-            continue
-        # A pretrained model's scores are off the grid on which both libraries add exactly, and can't be moved.
-        if isinstance(tokenizer, Unigram) and not tokenizer.on_grid and tokenizer.ties(ids, result.ids[at]):
+        inherited = base and base.sentencepiece_ids and base.sentencepiece_ids[at] != base.ids[at]
+        if inherited or any(mark in text for mark in marks) or _out_of_reach(tokenizer, text):
+            left_out += 1
+        elif _is_tie(tokenizer, ids, result.ids[at]):
             ties += 1
-            continue
-        failures.append(
-            f"{text[:120]!r}: SentencePiece and tokenizers {_difference(tokenizer, ids, tokenizer, result.ids[at])}"
-        )
-    checked = f"{len(result.texts):,} texts" if tokenizer.proto else "nothing: there is no SentencePiece model"
-    checked += f", {ties:,} of which have a tie that rounding breaks differently" if ties else ""
-    return finding(5, "SentencePiece and tokenizers give the same ids", checked, failures)
+        else:
+            failures.append(_differing(text, "SentencePiece and tokenizers", tokenizer, ids, result.ids[at]))
+    return check.found(len(result.texts) - left_out, "texts" + _with_ties(ties), failures)
+
+
+def read_rightly(base: Encoded, answers: Mapping[str, Sequence[list[int] | None]]) -> Finding:
+    """The other checks compare with tokgraft's reading of the base, and this compares that with the base itself.
+
+    Where the base's encoders differ among themselves, one of them must agree.
+    """
+    check = Check("own_encoder", 2, "The base's own encoder gives the ids that the result is compared with")
+    if not answers:
+        return check.skipped("a bare list of tokens has no encoder of its own")
+    tokenizer, failures, count, ties = base.tokenizer, [], 0, 0
+    for text, ids, *given in zip(base.texts, base.ids, *answers.values(), strict=True):
+        own = {name: each for name, each in zip(answers, given, strict=True) if each is not None}
+        if ids not in own.values():
+            if not own or (own.keys() == {"SentencePiece"} and _out_of_reach(tokenizer, text)):
+                continue
+            if "SentencePiece" in own and _is_tie(tokenizer, own["SentencePiece"], ids):
+                ties += 1
+            else:
+                name, theirs = own.popitem()
+                failures.append(_differing(text, f"{name} and tokgraft's reading", tokenizer, theirs, ids))
+        count += 1
+    return check.found(count, f"texts, with {' and '.join(answers)}{_with_ties(ties)}", failures)
+
+
+def auto_ids(auto: Any, texts: Sequence[str]) -> Ids:
+    ids: Ids = auto(list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False)["input_ids"]
+    return ids
+
+
+def auto_differences(result: Encoded, auto: Any, samples: Sequence[str]) -> dict[str, str]:
+    """The texts to which `AutoTokenizer` gives other ids, with accounts. On `samples` the template counts too."""
+    tokenizer = result.tokenizer
+    framed = [each.ids for each in tokenizer.backend.encode_batch_fast(samples)]
+    compared = [
+        *zip(samples, auto(list(samples), verbose=False)["input_ids"], framed, strict=True),
+        *zip(result.texts, auto_ids(auto, result.texts), result.ids, strict=True),
+    ]
+    found = {
+        text: _differing(text, "AutoTokenizer and tokenizers", tokenizer, one, other)
+        for text, one, other in compared
+        if one != other
+    }
+    if len(auto) != len(tokenizer.tokens):
+        found[""] = f"AutoTokenizer has {len(auto)} tokens, and the file {len(tokenizer.tokens)}"
+    return found
+
+
+def transformers_finding(texts: Sequence[str], differences: dict[str, str], inherited: Collection[str] = ()) -> Finding:
+    """Promise 5 for `AutoTokenizer`. `inherited` are the texts on which its class differs for the base too."""
+    failures = [account for text, account in differences.items() if text not in inherited]
+    count = sum(text not in inherited for text in texts)
+    return Check("transformers", 5, "AutoTokenizer gives the same ids").found(count, "texts", failures)
 
 
 def transformers_agrees(result: Encoded, auto: Any, samples: Sequence[str]) -> Finding:
-    """Promise 5 for `AutoTokenizer`."""
-    tokenizer, failures = result.tokenizer, []
-    expected, found = outline(tokenizer, samples), auto_outline(auto, samples)
-    if found.size != expected.size:
-        failures.append(f"AutoTokenizer has {found.size} tokens, and the file {expected.size}")
-    compared = list(zip(samples, found.ids, expected.ids, strict=True))
-    if found.steps != expected.steps:
-        encoded = auto(result.texts, add_special_tokens=False, verbose=False)["input_ids"]
-        compared += zip(result.texts, encoded, result.ids, strict=True)
-    failures += [
-        f"{text[:120]!r}: AutoTokenizer and tokenizers {_difference(tokenizer, one, tokenizer, other)}"
-        for text, one, other in compared
-        if one != other
-    ]
-    return transformers_finding(result.texts, failures)
-
-
-def transformers_finding(texts: Sequence[str], failures: Iterable[str]) -> Finding:
-    return finding(5, "AutoTokenizer gives the same ids", f"{len(texts):,} texts", failures)
-
-
-class Outline(NamedTuple):
-    """Enough of a loaded tokenizer to show that another encodes alike.
-
-    transformers' plain class loads the model as tokenizers does. If the steps before the model are the same too,
-    a few calls show the rest.
-    """
-
-    size: int
-    steps: list[object] | None
-    """None if a model's own class has rebuilt the tokenizer."""
-    ids: Ids
-
-
-def outline(tokenizer: Family, samples: Sequence[str]) -> Outline:
-    ids = [each.ids for each in tokenizer.backend.encode_batch_fast(samples)]
-    return Outline(len(tokenizer.tokens), _encoder_state(tokenizer.backend), ids)
-
-
-def auto_outline(auto: Any, samples: Sequence[str]) -> Outline:
-    plain = type(auto).__name__ in ("PreTrainedTokenizerFast", "TokenizersBackend")
-    steps = _encoder_state(auto.backend_tokenizer) if plain else None
-    return Outline(len(auto), steps, auto(list(samples), verbose=False)["input_ids"])
+    return transformers_finding(result.texts, auto_differences(result, auto, samples))
 
 
 def matched_controls(tokenizer: Family, tokens: Iterable[str]) -> list[str]:
@@ -203,12 +218,6 @@ def matched_controls(tokenizer: Family, tokens: Iterable[str]) -> list[str]:
     controls = [token for token in tokens if tokenizer.is_control(token)]
     encoded = tokenizer.encode(controls)
     return [token for token, ids in zip(controls, encoded, strict=True) if tokenizer.ids[token] in ids]
-
-
-def _encoder_state(backend: Any) -> list[object]:
-    parts = (backend.normalizer, backend.pre_tokenizer)
-    added = {id: token.__getstate__() for id, token in backend.get_added_tokens_decoder().items()}
-    return [added, backend.encode_special_tokens, *(part and part.__getstate__() for part in parts)]
 
 
 def _splitting(tokenizer: Family) -> list[str]:
@@ -224,11 +233,25 @@ def _fused(ids: list[int], tokenizer: Family) -> list[int]:
     return [id for id, run in groupby(ids) for _ in ([id] if id == unknown else run)]
 
 
-def _normalised_apart(tokenizer: Family, text: str) -> bool:
-    """The two libraries apply the same rule differently to a few characters, such as decomposed Hangul."""
+def _out_of_reach(tokenizer: Family, text: str) -> bool:
+    """Whether no tokenizer.json gives SentencePiece's ids: for a user-defined piece alone, or a rare character."""
     assert tokenizer.proto is not None and tokenizer.processor is not None
     has_rule = bool(tokenizer.proto.normalizer_spec.precompiled_charsmap)
-    return has_rule and tokenizer.processor.normalize(text) != "".join(tokenizer.pre_tokens(text))
+    apart = has_rule and tokenizer.processor.normalize(text) != "".join(tokenizer.pre_tokens(text))
+    return apart or text in tokenizer.added
+
+
+def _is_tie(tokenizer: Family, one: list[int], other: list[int]) -> bool:
+    """A pretrained model's scores are off the grid on which both libraries add exactly, and can't be moved."""
+    return isinstance(tokenizer, Unigram) and not tokenizer.on_grid and tokenizer.ties(one, other)
+
+
+def _with_ties(count: int) -> str:
+    return f", {count:,} of which have a tie that rounding breaks differently" if count else ""
+
+
+def _differing(text: str, who: str, tokenizer: Family, one: list[int], other: list[int]) -> str:
+    return f"{text[:120]!r}: {who} {_difference(tokenizer, one, tokenizer, other)}"
 
 
 def _versus(result: Encoded, base: Encoded, at: int) -> str:
@@ -244,5 +267,8 @@ def _difference(one: Family, first: list[int], other: Family, second: list[int])
     at = next(
         (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
     )
-    shown = [[t.backend.id_to_token(id) for id in ids[at : at + 4]] for t, ids in ((one, first), (other, second))]
+    shown = [
+        [t.backend.id_to_token(id) if id >= 0 else None for id in ids[at : at + 4]]
+        for t, ids in ((one, first), (other, second))
+    ]
     return f"give {shown[0]} and {shown[1]}"

@@ -65,7 +65,7 @@ def _log_to(path: Path, stage: str) -> None:
     file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     terminal = logging.StreamHandler(sys.stderr)
     terminal.setFormatter(logging.Formatter(f"  {stage}: %(message)s"))
-    terminal.setLevel(logging.INFO)
+    terminal.addFilter(lambda record: record.levelno in (logging.INFO, logging.ERROR))  # Warnings come last.
     log.handlers = [file, terminal]
     log.setLevel(logging.DEBUG)
     log.propagate = False

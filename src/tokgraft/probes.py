@@ -1,5 +1,7 @@
 """Short texts that every check includes, whatever the corpus: prose, digits, code and odd whitespace."""
 
+from collections.abc import Iterable
+
 PROSE = (
     "In 2020 we paid 15%.",
     "The committee met on Tuesday and, after a long debate, agreed to postpone the vote.",
@@ -21,5 +23,23 @@ CODE = (
     '<a href="https://example.com/a?b=c">link</a>',
 )
 ODD = ("  体温 37.5℃\n\t🙂", "a  b   c ", "a|b\t▅☯\U00020000", "<0x41>", "\n\n", "e\u0301 \u00a0 \u200d")
+SPACING = (
+    "if x:\n    y\n\t\tz \r\n" + " " * 37 + "w\n\n\n",
+    " a",
+    "a\t\t\tb \t c\u3000d\u2003e",
+    *(" " * length for length in range(1, 4)),
+)
+MARKS = (
+    "नमस्ते दुनिया, हिन्दी",
+    "ที่นี่ தமிழ்",
+    "نمی\u200cشود مُحَمَّد",
+    "ශ්\u200dරී 👩\u200d🔬",
+    "Vie\u0323\u0302t \u1112\u1161\u11ab ｶﾞｽ ﬁ",
+)
 
-PROBES = (*PROSE, *DIGITS, *CODE, *ODD)
+PROBES = (*PROSE, *DIGITS, *CODE, *ODD, *SPACING, *MARKS)
+
+
+def around(tokens: Iterable[str]) -> list[str]:
+    """Each token between other text, with spaces and without."""
+    return [f"a{token}b {token} c" for token in tokens]

@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
         print(to_json(found).decode(), end="")
         return int(not found.sound)
     for each in found.findings:
-        status = "FAIL" if each.broken else "note" if each.failures else "ok"
+        status = "FAIL" if each.broken else "note" if each.failures else "ok" if each.applies else "n/a"
         count = f": not so for {each.failures:,}" if each.failures else ""
         print(f"{status:<4}  {each.claim}{count} (checked on {each.checked_on})")
         for example in each.examples:

@@ -1,6 +1,6 @@
 """Build a tokenizer again from its manifest.
 
-Run it in a folder where the manifest's input paths hold the same files. It fails rather than publish other bytes.
+Run it in a folder where its input paths hold the same files. It fails rather than publish other bytes.
 Any other flag goes to Snakemake.
 """
 
@@ -12,7 +12,7 @@ from tokgraft.errors import TokgraftError
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("manifest", type=Path, help="a manifest.json")
+    parser.add_argument("manifest", type=Path, help="a manifest.json, or its recipe")
     parser.add_argument("--profile", help="`slurm`, or any Snakemake profile")
     parser.set_defaults(snakemake=[])
 
@@ -24,12 +24,14 @@ def run(options: Namespace) -> None:
     from tokgraft.launch import launch
     from tokgraft.planning.fingerprint import libraries
     from tokgraft.planning.plan import Plan
-    from tokgraft.text import read_object
-    from tokgraft.versions import MANIFEST_FORMAT
+    from tokgraft.recipes import find_recipe
 
-    manifest = read_object(options.manifest)
-    if not isinstance(manifest, dict) or manifest.get("format") != MANIFEST_FORMAT or "settings" not in manifest:
-        raise TokgraftError(f"{options.manifest} is not a manifest of format {MANIFEST_FORMAT}. Name a manifest.json.")
+    manifest = find_recipe(options.manifest)
+    if manifest is None:
+        raise TokgraftError(
+            f"{options.manifest} names no input files, since it is made to be published. Name its recipe, which the "
+            "build left in results/<name>/recipes/."
+        )
     found = Plan(parse(manifest["settings"])).inputs.digests
     if changed := sorted({path for path, _ in found.items() ^ manifest["inputs"].items()}):
         raise TokgraftError(f"These inputs are not as the manifest has them: {', '.join(changed)}. Restore them.")

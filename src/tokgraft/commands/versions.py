@@ -13,6 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from tokgraft.files import read_json
+    from tokgraft.recipes import find_recipe
     from tokgraft.versions import DATE, MANIFEST, RESULTS
 
     roots = [root for root in sorted(RESULTS.glob("*/")) if options.name in (None, root.name)]
@@ -21,7 +22,8 @@ def run(options: Namespace) -> None:
         raise TokgraftError(f"No tokenizer is kept under {(RESULTS / (options.name or '')).absolute()}. Build one.")
     for root, dates in kept.items():
         current = {read_json(file)["version"] for file in root.glob(f"*/{MANIFEST}")}
-        built = [(date.read_text().strip(), read_json(date.with_name(MANIFEST))) for date in dates]
+        files = {date.with_name(MANIFEST): date.read_text().strip() for date in dates}
+        built = [(date, find_recipe(file) or read_json(file)) for file, date in files.items()]
         built.sort(key=lambda entry: (entry[0], entry[1]["size"]))
         facts = [_facts(manifest) for _, manifest in built]
         varying = [
@@ -36,7 +38,11 @@ def run(options: Namespace) -> None:
 
 def _facts(manifest: dict[str, Any]) -> dict[str, str]:
     settings = {key: json.dumps(_given(value), ensure_ascii=False) for key, value in manifest["settings"].items()}
-    return {**settings, **{path: digest[:8] for path, digest in manifest["inputs"].items()}, **manifest["libraries"]}
+    return {
+        **settings,
+        **{path: digest[:8] for path, digest in manifest.get("inputs", {}).items()},
+        **manifest["libraries"],
+    }
 
 
 def _given(value: Any) -> Any:

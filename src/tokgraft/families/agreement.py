@@ -9,6 +9,7 @@ import regex
 from tokgraft.families import spm
 from tokgraft.families.editing import GUARD
 from tokgraft.families.family import Family, Json, steps
+from tokgraft.families.from_spm import APART
 from tokgraft.families.marked import Marked
 from tokgraft.families.unigram import Unigram, exact
 
@@ -105,7 +106,14 @@ def same_model(tokenizer: Family) -> bool:
 
 def prepares_alike(tokenizer: Family) -> bool:
     """Whether `tokenizer.json` does nothing to text that SentencePiece doesn't, such as ALBERT's lower-casing."""
-    return all(map(_is_known, _pipeline(tokenizer)))
+    pipeline = _pipeline(tokenizer)
+    if rule := [at for at, step in enumerate(pipeline) if APART in (step.get("content"), _regex(step))]:
+        del pipeline[rule[0] : rule[-1] + 1]
+    return all(map(_is_known, pipeline))
+
+
+def _regex(step: Json) -> object:
+    return step.get("pattern", {}).get("Regex")
 
 
 def _pipeline(tokenizer: Family) -> list[Json]:

@@ -1,23 +1,27 @@
 """Bare vocabulary files, which leave part of the tokenizer for `base_options` to say."""
 
-import base64
-import re
+import itertools
 from collections import Counter
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import recognise, spm
 from tokgraft.families.byte_level import BYTES_ONLY, PATTERNS, split_by, to_piece
-from tokgraft.families.family import Family, Json, all_merges
+from tokgraft.families.family import CONTROL_TOKENS, Family, Json, all_merges
 from tokgraft.families.from_spm import CONFIG, blank_spec, from_spm
 from tokgraft.families.normalizers import named_normalizer
+from tokgraft.families.ranks import is_tiktoken, read_ranks
 from tokgraft.families.specials import matching, with_template
 from tokgraft.settings import BaseOptions
 from tokgraft.text import read_lines
 
 T = TypeVar("T")
 
+_NAMES = ("control_tokens", "unknown_token")
+_MOST_CONTROLS = 100_000
+_PATTERN = f"{', '.join(PATTERNS)} or its own regular expression"
 _USUAL_ROLES = {
     "unk": ("[UNK]", "<unk>"),
     "pad": ("[PAD]", "<pad>"),
@@ -27,11 +31,6 @@ _USUAL_ROLES = {
     "bos": ("<s>",),
     "eos": ("</s>", "<|endoftext|>"),
 }
-
-
-def is_tiktoken(path: Path) -> bool:
-    with path.open("rb") as file:
-        return re.match(rb"(\xef\xbb\xbf)?[A-Za-z0-9+/]{2}== \d+\s", file.read(32)) is not None
 
 
 def from_json(path: Path, content: Any, options: BaseOptions, exact: bool) -> Family:
@@ -46,14 +45,21 @@ def from_json(path: Path, content: Any, options: BaseOptions, exact: bool) -> Fa
 
 def from_lines(path: Path, options: BaseOptions, exact: bool) -> Family:
     """tiktoken ranks, SentencePiece's `.vocab`, or one token a line."""
+    if path.is_file() and is_tiktoken(path):
+        return _from_ranks(path, options, exact)
     lines = list(read_lines(path))
     while lines and not lines[-1].strip(" \t"):
         lines.pop()
-    if is_tiktoken(path):
-        return _from_ranks(path, lines, options, exact)
     if path.suffix.lower() == ".vocab":
         return _from_scores(path, lines, options, exact)
     return _from_tokens(path, [line.rstrip(" \t") for line in lines], options, exact)
+
+
+def check_options(path: Path, options: BaseOptions, *used: str) -> None:
+    """Refuse an option that says nothing about this kind of base."""
+    for key, value in asdict(options).items():
+        if key not in used and value not in ((), getattr(BaseOptions, key)):
+            raise TokgraftError(f"`base_options.{key}` has no effect on a base such as {path}. Remove it.")
 
 
 def check_ids(vocab: dict[str, int], name: str) -> None:
@@ -106,7 +112,7 @@ def _need(value: T | None, exact: bool, path: Path, key: str, meaning: str) -> T
 
 
 def _roles(tokens: list[str], options: BaseOptions) -> dict[str, str]:
-    present = set(tokens) | set(options.control_tokens or ())
+    present = {*tokens, *(options.control_tokens or ())}
     roles = {role: name for role, names in _USUAL_ROLES.items() for name in reversed(names) if name in present}
     if options.unknown_token and options.unknown_token not in present:
         raise TokgraftError(f"The base has no token {options.unknown_token!r}. Correct `unknown_token`.")
@@ -114,17 +120,28 @@ def _roles(tokens: list[str], options: BaseOptions) -> dict[str, str]:
 
 
 def _finished(tokenizer: Family, options: BaseOptions) -> Family:
-    """Mark the control tokens. Those that the file lacks follow it, as tiktoken's do."""
-    roles = _roles(tokenizer.tokens, options)
-    tokenizer = tokenizer.extended(
-        [(t, 0.0, spm.CONTROL) for t in (options.control_tokens or ()) if t not in tokenizer.ids]
-    )
-    special = [token for token in (*roles.values(), *(options.control_tokens or ())) if token not in tokenizer.added]
+    """Mark the control tokens. Those that the file lacks follow it, and an id that nothing claims gets a filler."""
+    roles, controls, size = _roles(tokenizer.tokens, options), options.control_tokens or (), len(tokenizer.tokens)
+    if not isinstance(controls, dict):
+        absent = itertools.count(size)
+        controls = {token: tokenizer.ids[token] if token in tokenizer.ids else next(absent) for token in controls}
+    names = {id: token for token, id in controls.items()}
+    for token, id in controls.items():
+        if names[id] != token or tokenizer.ids.get(token, max(id, size)) != id or id > size + _MOST_CONTROLS:
+            raise TokgraftError(
+                f"`control_tokens` can't give {token!r} the id {id}. A token of the file keeps its id, and any other "
+                f"needs one of its own from {size} to {size + _MOST_CONTROLS}."
+            )
+    later = [names.get(id, f"<|unused_{id}|>") for id in range(size, max(names, default=0) + 1)]
+    tokenizer = tokenizer.extended([(token, 0.0, spm.CONTROL) for token in later])
+    special = [token for token in (*roles.values(), *controls) if token not in tokenizer.added]
     tokenizer = matching(tokenizer, dict.fromkeys(special, True), inline=False)
-    return tokenizer.configured(**{f"{role}_token": token for role, token in roles.items()})
+    fillers = {CONTROL_TOKENS: sorted(set(later) - controls.keys())} if set(later) - controls.keys() else {}
+    return tokenizer.configured(**{f"{role}_token": token for role, token in roles.items()}, **fillers)
 
 
 def _wordpiece(path: Path, tokens: list[str], prefix: str, options: BaseOptions, exact: bool) -> Family:
+    check_options(path, options, *_NAMES, "lower_case", "continuation_prefix")
     cased = False if any(token.istitle() and token.isascii() and token.isalpha() for token in tokens) else None
     lower_case = cased if options.lower_case is None else options.lower_case
     _need(lower_case, exact, path, "lower_case", "true for an uncased model and false for a cased one")
@@ -150,7 +167,8 @@ def _vocab(kind: str, tokens: list[str], **settings: Any) -> Json:
 def _byte_level(
     path: Path, tokens: list[str], merges: list[tuple[str, str]], options: BaseOptions, exact: bool, whole: bool = False
 ) -> Family:
-    pattern = _need(options.pattern, exact, path, "pattern", f"{', '.join(PATTERNS)} or its own regular expression")
+    check_options(path, options, *_NAMES, "pattern", *(() if whole else ("merges", "space_marker")))
+    pattern = _need(options.pattern, exact, path, "pattern", _PATTERN)
     sequence = [split_by(PATTERNS.get(pattern or "gpt2", pattern or "")), BYTES_ONLY]
     spec = blank_spec(
         normalizer={"type": "NFC"} if pattern == "qwen2" else None,
@@ -186,17 +204,18 @@ def _read_merges(path: Path, vocabulary: list[str], options: BaseOptions) -> lis
     return merges
 
 
-def _from_ranks(path: Path, lines: list[str], options: BaseOptions, exact: bool) -> Family:
-    ranks = {}
-    for number, line in enumerate(lines, 1):
-        try:
-            text, rank = line.split()
-            ranks[to_piece(base64.b64decode(text, validate=True))] = int(rank)
-        except ValueError:
-            raise TokgraftError(f"{path}, line {number} is not base64 and a rank. Fetch the file again.") from None
-    check_ids(ranks, str(path))
-    tokens = sorted(ranks, key=ranks.__getitem__)
-    return _byte_level(path, tokens, all_merges(tokens, set(tokens)), options, exact, whole=True)
+def _from_ranks(path: Path, options: BaseOptions, exact: bool) -> Family:
+    read = read_ranks(path, options)
+    _need(read.pattern, exact, path, "pattern", _PATTERN)
+    meaning = "its special tokens, whose ids new tokens would take otherwise, or to `[]` if it has none"
+    _need(read.special_tokens, True, path, "control_tokens", meaning)
+    ids = {to_piece(text): rank for text, rank in read.ranks.items()}
+    check_ids(ids, str(path))
+    tokens = sorted(ids, key=ids.__getitem__)
+    options = replace(options, pattern=read.pattern, control_tokens=read.special_tokens)
+    tokenizer = _byte_level(path, tokens, all_merges(tokens, set(tokens)), options, exact, whole=True)
+    tokenizer = tokenizer.configured(**{f"{role}_token": token for role, token in read.roles.items()})
+    return with_template(tokenizer, read.template) if read.template else tokenizer
 
 
 def _from_scores(path: Path, lines: list[str], options: BaseOptions, exact: bool) -> Family:
@@ -218,6 +237,7 @@ def _from_scores(path: Path, lines: list[str], options: BaseOptions, exact: bool
 def _sentencepiece(
     path: Path, pieces: list[tuple[str, float]], model_type: int, options: BaseOptions, rule: str
 ) -> Family:
+    check_options(path, options, *_NAMES, "normalization", "byte_token", "space_marker")
     roles = _roles([piece for piece, _ in pieces], options)
     _need(roles.get("unk"), True, path, "unknown_token", "its token for unknown text")
     kinds = dict.fromkeys((*roles.values(), *(options.control_tokens or ())), spm.CONTROL) | {roles["unk"]: spm.UNKNOWN}

@@ -9,7 +9,8 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from tokgraft.errors import TokgraftError
-from tokgraft.families import bare, spm
+from tokgraft.families import spm
+from tokgraft.families.ranks import is_tiktoken
 from tokgraft.layout import MODEL_FILES, MODEL_SUFFIXES, is_hub_folder, main_file
 from tokgraft.text import read_lines, read_object
 
@@ -47,7 +48,7 @@ def model_file(path: Path) -> Path | None:
     """The SentencePiece model of a folder, or the file itself if it is one."""
     files = [path / name for name in MODEL_FILES] if is_hub_folder(path) else [main_file(path)]
     models = (file for file in files if file.suffix.lower() in MODEL_SUFFIXES and file.is_file())
-    return next((file for file in models if not bare.is_tiktoken(file)), None)
+    return next((file for file in models if not is_tiktoken(file)), None)
 
 
 def declared(path: Path) -> Declared:

@@ -12,7 +12,7 @@ from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from tokgraft.errors import TokgraftError
-from tokgraft.families import spm
+from tokgraft.families import classes, spm
 from tokgraft.files import to_json, write_folder
 from tokgraft.ranking import Learned
 
@@ -21,6 +21,7 @@ Json = dict[str, Any]
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 CONTROL_TOKENS = "tokgraft_control_tokens"
 """The key of `tokenizer_config.json` that lists the tokens which no text produces."""
+_PIPELINE = frozenset(["normalizer", "pre_tokenizer", "post_processor", "decoder"])
 
 
 class Family(ABC):
@@ -178,7 +179,12 @@ class Family(ABC):
 
     def edited(self, **changes: Any) -> Self:
         """A copy with some top-level keys of `tokenizer.json` replaced."""
-        return type(self)(self.spec | changes, self.config, self.proto)
+        config = self.config if _PIPELINE.isdisjoint(changes) else classes.plain(self.config)
+        return type(self)(self.spec | changes, config, self.proto)
+
+    def without_class(self) -> Self:
+        """A copy that transformers loads exactly as `tokenizer.json` has it."""
+        return type(self)(self.spec, classes.plain(self.config), self.proto)
 
     def configured(self, **changes: Any) -> Self:
         return type(self)(self.spec, self.config | changes, self.proto)
@@ -196,6 +202,7 @@ class Family(ABC):
         return type(self)(spec, self.config, self.proto and spm.reordered(self.proto, order))
 
     def files(self) -> dict[str, bytes]:
+        classes.check_kept(self.config)
         files = {"tokenizer.json": to_json(self.spec, indent=-1), "tokenizer_config.json": to_json(self.config)}
         return files | ({"tokenizer.model": self.proto.SerializeToString()} if self.proto else {})
 

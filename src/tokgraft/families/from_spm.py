@@ -4,15 +4,17 @@ import base64
 from typing import Any
 
 from tokgraft.errors import TokgraftError
-from tokgraft.families import recognise, spm
+from tokgraft.families import classes, recognise, spm
 from tokgraft.families.byte_level import split_by
 from tokgraft.families.family import Family, Json, all_merges
 from tokgraft.families.marked import replace, spacing_decoder
 from tokgraft.families.specials import matching
 from tokgraft.families.unigram import NEVER
 
+APART = "\U000e0002"
+"""An unassigned character that is a grapheme by itself."""
 CONFIG = {
-    "tokenizer_class": "PreTrainedTokenizerFast",  # The one class that no transformers release rebuilds.
+    "tokenizer_class": classes.PLAIN,
     "clean_up_tokenization_spaces": False,
     "model_input_names": ["input_ids", "attention_mask"],
 }
@@ -44,14 +46,29 @@ def from_spm(proto: spm.Model) -> Family:
 def _normalizer(spec: Any) -> Json:
     normalizers: list[Json] = []
     if spec.precompiled_charsmap:
-        charsmap = base64.b64encode(spec.precompiled_charsmap).decode()
-        normalizers.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
+        normalizers += _rule(spec.precompiled_charsmap)
     if spec.remove_extra_whitespaces:
         normalizers += [replace(" {2,}", " "), replace(r"\A | \z", "")]
     if spec.add_dummy_prefix:
         normalizers.append({"type": "Prepend", "prepend": spm.SPACE})
     normalizers.append({"type": "Replace", "pattern": {"String": " "}, "content": spm.SPACE})
     return {"type": "Sequence", "normalizers": normalizers}
+
+
+def _rule(charsmap: bytes) -> list[Json]:
+    """SentencePiece's normalisation rule.
+
+    tokenizers applies it to a grapheme at a time, and then drops marks or fails to compose them. So each character
+    is set apart first. Composing is NFC's job, but the marks that it would only put in another order stay apart.
+    """
+    rule = {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(charsmap).decode()}
+    apart = replace(r"(?<=.)(?=[\p{M}\n\x{200C}\x{200D}\x{E33}\x{EB3}\x{FF9E}\x{FF9F}])", APART)
+    pieces = [("<unk>", 0.0, spm.UNKNOWN), ("a", 0.0, spm.NORMAL)]
+    processor = spm.processor(spm.new(spm.UNIGRAM, pieces, spm.NormalizerSpec(precompiled_charsmap=charsmap)))
+    if not processor.normalize("e\u0301").endswith("é"):
+        return [apart, rule, replace(APART, "")]
+    composing = replace(rf"(?<!\p{{M}}){APART}|{APART}(?=[\x{{300}}-\x{{36F}}\x{{DCA}}\p{{Mc}}])", "")
+    return [apart, rule, composing, {"type": "NFC"}, replace(APART, "")]
 
 
 def _pre_tokenizer(spec: Any) -> Json | None:

@@ -1,6 +1,7 @@
 """Vocabularies that mark a space with `▁`, as SentencePiece does: Llama 2, Mistral, and BPE from scratch."""
 
 import itertools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Self
@@ -23,7 +24,9 @@ class Marked(Family):
         return text.decode().replace(" ", SPACE)
 
     def missing(self, characters: Iterable[str]) -> list[str]:
-        return sorted(each for each in characters if each not in self.ids and each.isprintable() and each != " ")
+        """Joiners can't be seen, but they are part of a word."""
+        wanted = (each for each in characters if each.isprintable() or unicodedata.category(each) == "Cf")
+        return sorted(each for each in wanted if each not in self.ids and each != " ")
 
     def joinable(self, piece: str, open: bool) -> tuple[int, int]:
         return int(not (self.cuts_at_spaces and piece.startswith(SPACE))), 1

@@ -51,6 +51,17 @@ def parse(path: Path) -> Model:
     return model
 
 
+def without_paths(model: Model) -> Model:
+    """The trainer stores the names of the files that it read and wrote."""
+    result = extended(model, [])
+    for field in ("input", "model_prefix", "seed_sentencepieces_file"):
+        result.trainer_spec.ClearField(field)
+    for spec in ("normalizer_spec", "denormalizer_spec"):
+        if result.HasField(spec):
+            getattr(result, spec).ClearField("normalization_rule_tsv")
+    return result
+
+
 def processor(model: Model) -> sentencepiece.SentencePieceProcessor:
     try:
         return sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())

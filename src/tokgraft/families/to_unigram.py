@@ -39,7 +39,7 @@ def to_unigram(base: Family, base_score: float) -> Family:
         if name not in base.unmatched and (name in base.ids or not token["special"])
     ]
     carried = {key: base.spec[key] for key in ("post_processor", "truncation", "padding")}
-    config = base.config | {"clean_up_tokenization_spaces": False}
+    config = base.without_class().config | {"clean_up_tokenization_spaces": False}
     return recognise(unigram.spec | carried | {"added_tokens": added}, config, unigram.proto)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokgraft import hub
 from tokgraft.config import MAX_SIZE, Config
+from tokgraft.corpus.dictionary import read_terms
 from tokgraft.corpus.readers import read_documents, text_bytes
 from tokgraft.errors import TokgraftError
 from tokgraft.files import read_json, to_json, write
@@ -20,7 +21,7 @@ from tokgraft.planning.checkpoint import checkpoint_jobs
 from tokgraft.planning.fingerprint import fingerprint, libraries
 from tokgraft.planning.inputs import Inputs
 from tokgraft.settings import InputFile, Segmenter, Source
-from tokgraft.text import read_entries, read_lines
+from tokgraft.text import read_lines
 from tokgraft.trainer_options import LAYOUT, with_defaults
 from tokgraft.versions import RESULTS
 
@@ -126,7 +127,7 @@ class Plan:
         segmenter = Segmenter(config.segmenter, tuple(inputs.files("dictionary", config.dictionary)))
         protect = inputs.files("protect", config.protect)
         glossaries = inputs.files("required_terms", config.required_terms)
-        terms = sorted({term for file in glossaries for term in read_entries(file.path, file.source.encoding)})
+        terms = sorted({term for file in glossaries for term in read_terms(file)})
         method, trainer = config.method if config.base else "native", config.scratch_trainer
         total = bool(config.vocab_size)
         stock = self._stock()
@@ -143,6 +144,7 @@ class Plan:
             "train": {
                 **self._budget(stock, direct=method == "unigram" or trainer is not None),
                 "boundaries": config.boundaries,
+                "segmenter": segmenter,
                 "min_documents": config.min_documents,
                 "max_words": config.max_words,
                 "method": method,
@@ -166,6 +168,9 @@ class Plan:
             },
             "verify": {
                 "sizes": config.sizes,
+                "base_path": self.base,
+                "base_options": config.base_options,
+                "changed": self._changed(),
                 "expect": config.expect,
                 "runtime": config.runtime,
                 "total": total,
@@ -201,6 +206,7 @@ class Plan:
             "open": config.boundaries == "open",
             "base_score": config.unigram.base_score,
             "trainer": trainer,
+            "runtime": config.runtime,
             "digests": [*map(record, files), *merges],
         }
 
@@ -226,6 +232,14 @@ class Plan:
             return []
         found = (self.inputs.recall((file, specials), lambda: _scan(file, specials)) for file in self.corpus)  # noqa: B023
         return sorted(set(itertools.chain.from_iterable(found)))
+
+    def _changed(self) -> list[str]:
+        """What the config asks to differ from the base's behaviour."""
+        config = self.config
+        changed = [f"role {special.role}_token" for special in config.specials if special.role]
+        changed += ["template"] if config.template else []
+        changed += ["chat_template"] if config.chat_template else []
+        return changed + (["setting clean_up"] if config.method == "unigram" else [])
 
     def _chat_template(self) -> str | None:
         template = self.config.chat_template

@@ -1,6 +1,5 @@
 """The Snakefile's side of a run: start it, make each job's command, and say how it ended."""
 
-import csv
 import fcntl
 import os
 import shlex
@@ -11,12 +10,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tokgraft.config import parse
+from tokgraft.config import check_file, parse
 from tokgraft.errors import TokgraftError
 from tokgraft.files import PARTIAL, read_json, remove
+from tokgraft.planning.closing import closing_message, logged
 from tokgraft.planning.fingerprint import PACKAGE
 from tokgraft.planning.plan import Plan
-from tokgraft.versions import RESULTS
+from tokgraft.versions import MANIFEST, RESULTS
 
 
 class Run:
@@ -24,15 +24,20 @@ class Run:
         """Exit with a short message if anything is wrong. Cluster jobs read the Snakefile too, but change nothing."""
         self._started = time.time()
         try:
+            for file in workflow.configfiles:
+                check_file(Path(file))
             checked = parse(config)
             if workflow.is_main_process:
                 self._lock()
             self.plan = Plan(checked)
             if workflow.is_main_process:
                 self.plan.save()
+                self._reopen_damaged()
         except (TokgraftError, OSError) as error:
             print(f"tokgraft: {error}", file=sys.stderr)
             raise SystemExit(1) from None
+        self._logs_before = self._logs()
+        self._workflow = workflow
         conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
         os.environ["TOKGRAFT_CONSTRAINTS"] = str(Path(workflow.basedir) / "envs" / "constraints.txt")
         script = Path(workflow.basedir) / "workflow" / "scripts" / "stage.py"
@@ -58,33 +63,34 @@ class Run:
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.cancel()  # Snakemake would wait a second for its rate limiter before it exits.
-        root = self.plan.root
-        if not (root / "summary.tsv").exists():
-            return
-        verdicts = read_json(self.plan.work / "verdicts.json")
-        lossy = read_json(root / "summary.json")["base_is_lossy"]
-        with (root / "summary.tsv").open(encoding="utf-8") as file:
-            rows = {row["size"]: row for row in reversed(list(csv.DictReader(file, delimiter="\t")))}
-        lines = [f"\nBuilt and verified in {time.time() - self._started:.0f} s:"]
-        for size, verdict in verdicts.items():
-            row = rows[size]
-            short = f" of the {verdict['asked']:,} asked for" if verdict["obtained"] < verdict["asked"] else ""
-            tokens = f"{int(row['tokens']):,} held-out tokens"
-            if row["savings"]:
-                savings = float(row["savings"])
-                tokens += f", {abs(savings):.1%} {'more' if savings < 0 else 'fewer'} than the base"
-                tokens += ", which drops much of the text as unknown" if lossy else ""
-            lines.append(f"  {root / size}  {verdict['obtained']:,} new tokens{short}; {tokens}")
-            lines += [f"  {root / size / 'model'}  the checkpoint"] if self.plan.config.checkpoint else []
-        lines += dict.fromkeys(note for verdict in verdicts.values() for note in verdict["notes"])
-        print("\n".join([*lines, f"Report: {root / 'report.html'}"]), file=sys.stderr)
+        asked = self._workflow.dag_settings
+        whole = not (asked.until or asked.omit_from or asked.allowed_rules or set(asked.targets) - {"all"})
+        print(closing_message(self.plan, self._ran(), whole, time.time() - self._started), file=sys.stderr)
 
     def failed(self) -> None:
         """Repeat each failed job's message, which Snakemake's own would bury."""
-        for log in sorted((self.plan.root / "logs").glob("*.log")):
-            _, failed, message = log.read_text("utf-8", "replace").partition(" ERROR ")
-            if failed and log.stat().st_mtime >= self._started - 1:
-                print(f"\ntokgraft: {message.rstrip()}\n(from {log})", file=sys.stderr)
+        for log in self._ran():
+            for message in logged(log, "ERROR"):
+                print(f"\ntokgraft: {message}\n(from {log})", file=sys.stderr)
+
+    def _logs(self) -> dict[Path, int]:
+        return {log: log.stat().st_mtime_ns for log in (self.plan.root / "logs").glob("*.log")}
+
+    def _ran(self) -> list[Path]:
+        """The logs of this run's jobs, in the order in which they ended."""
+        logs = self._logs()
+        return sorted((log for log in logs if logs[log] != self._logs_before.get(log)), key=logs.__getitem__)
+
+    def _reopen_damaged(self) -> None:
+        """Snakemake knows a folder by one file, which must not stand for others that were deleted."""
+        for folder in (self.plan.root / str(size) for size in self.plan.config.sizes):
+            markers = [(folder / MANIFEST, folder / MANIFEST)]
+            markers += (
+                [(folder / "model/.done", folder / "model/checkpoint.json")] if self.plan.config.checkpoint else []
+            )
+            for marker, record in markers:
+                if marker.exists() and not _is_whole(record):
+                    marker.unlink()
 
     def _lock(self) -> None:
         """The system drops this lock when the process dies, so a killed run leaves none behind."""
@@ -96,3 +102,10 @@ class Run:
             raise TokgraftError(
                 f"Another build is running in {Path.cwd()}. Wait for it to end, or build in another folder."
             ) from None
+
+
+def _is_whole(record: Path) -> bool:
+    try:
+        return all((record.parent / name).exists() for name in read_json(record)["outputs"])
+    except (FileNotFoundError, KeyError, TokgraftError):
+        return False

@@ -2,12 +2,14 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import msgspec
 from markupsafe import Markup
 
 from tokgraft.mapping import Mapping
+from tokgraft.recipes import public_settings
 from tokgraft.report import chart, curve, embeddings, figures, quotes
 from tokgraft.report.summary import Summary
 from tokgraft.report.sweep import ALL, Sweep
@@ -36,7 +38,7 @@ def render(summary: Summary, sweep: Sweep, mapping: Mapping, passages: bool) -> 
         curve.Point(row.new_tokens or 0, row.tokens, "measured") for row in (s.sources[ALL] for s in summary.sizes)
     ]
     others = largest.vocab_size - largest.obtained
-    learned = set(sweep.learned)
+    learned, sources = set(sweep.learned), summary.sizes[0].sources
 
     def parameters(added: int) -> int | None:
         return embeddings.parameters(summary.embeddings, others + added)
@@ -46,6 +48,8 @@ def render(summary: Summary, sweep: Sweep, mapping: Mapping, passages: bool) -> 
         best=best,
         manifests=sweep.manifests,
         largest=largest,
+        settings=_without_folders(largest.settings) if passages else public_settings(largest.settings),
+        labels={source: _without_folders(source) if passages else f"Source {n}" for n, source in enumerate(sources)},
         selected=min(summary.sizes, key=lambda size: abs(size.size - best.size)).size,
         built=built,
         chart=chart.Chart.around([*summary.curve, *built]),
@@ -67,6 +71,15 @@ def render(summary: Summary, sweep: Sweep, mapping: Mapping, passages: bool) -> 
         RARE=figures.RARE,
         WORTHWHILE=curve.WORTHWHILE,
     )
+
+
+def _without_folders(value: Any) -> Any:
+    """A path that leaves the working directory says where the user keeps things, so only its last name is shown."""
+    if isinstance(value, dict):
+        return {key: _without_folders(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_folders, value))
+    return f"…/{Path(value).name}" if isinstance(value, str) and value.startswith(("/", "~", "../")) else value
 
 
 def _embedded(data: object) -> Markup:

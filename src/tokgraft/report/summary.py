@@ -87,14 +87,14 @@ def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddi
 
 def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None) -> Size:
     run, new = sweep.sizes[manifest.size], sweep.learned[: manifest.obtained]
-    changed = {each.claim.startswith("Protected"): each.failures for each in manifest.findings if each.promise == 2}
+    changed = {each.check: each.failures for each in manifest.findings}
     return Size(
         size=manifest.size,
         version=manifest.version,
         vocab_size=manifest.vocab_size,
         parameters=parameters(embeddings, manifest.vocab_size),
-        protected_changed=changed.get(True),
-        other_changed=changed.get(False),
+        protected_changed=changed.get("protected"),
+        other_changed=changed.get("no_drift"),
         sources={
             source: figures(usage, run.vocabulary, sweep.base.usage[source] if sweep.base else None, new)
             for source, usage in run.usage.items()

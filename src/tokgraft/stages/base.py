@@ -1,12 +1,14 @@
 """Read the base, and make from it the *stock*: the tokenizer that new tokens are grafted on."""
 
+import json
 from pathlib import Path
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, formats, scratch
 from tokgraft.families.to_unigram import to_unigram
 from tokgraft.files import write_folder
-from tokgraft.settings import BaseOptions, Method, TrainerOptions
+from tokgraft.runtime import CONFIG_KEY
+from tokgraft.settings import BaseOptions, Method, Runtime, TrainerOptions
 
 
 def base(
@@ -18,9 +20,10 @@ def base(
     open: bool = False,
     base_score: float = -50,
     trainer: TrainerOptions | None = None,
+    runtime: Runtime | None = None,
 ) -> None:
     """Write the base in tokgraft's form to `original` (left empty from scratch), and the stock to `stock`."""
-    read, prepared = prepare(path, options, method, open, base_score, trainer)
+    read, prepared = prepare(path, options, method, open, base_score, trainer, runtime)
     write_folder(original, read.files() if read else {})
     prepared.save(stock)
 
@@ -32,12 +35,19 @@ def prepare(
     open: bool,
     base_score: float,
     trainer: TrainerOptions | None,
+    runtime: Runtime | None,
 ) -> tuple[Family | None, Family]:
     if path is None:
         return None, scratch.empty(trainer)
-    read = formats.read(path, options, exact=method == "native")
+    read = formats.read(path, options, exact=method == "native", to_extend=True)
     if read.spec["model"].get("dropout") or read.spec["model"]["type"] == "WordLevel":
         raise TokgraftError(f"{path} is a word model or encodes with dropout, and can't be extended. Use another base.")
+    if read.config.get("split_chinese"):
+        raise TokgraftError(f"{path} cuts text with jieba first (`split_chinese`), so no new token could be reached.")
+    if (own := read.config.get(CONFIG_KEY)) and Runtime(**own) not in (runtime, Runtime()):
+        raise TokgraftError(
+            f"{path} segments text at run time, and its ids depend on that. Set `runtime: {json.dumps(own)}`."
+        )
     if method == "unigram":
         return read, to_unigram(read, base_score)
     return read, (read.opened() if open else read).for_phrases()

@@ -10,6 +10,7 @@ from tokgraft.errors import TokgraftError
 from tokgraft.families import Family
 from tokgraft.families.editing import guarded
 from tokgraft.families.specials import with_specials, with_template
+from tokgraft.files import read_json
 from tokgraft.runtime import CONFIG_KEY
 from tokgraft.settings import Kind, Runtime, Special, Template
 
@@ -29,6 +30,12 @@ def inject(
     result = add_specials(families.load(grafted), specials, fixed=len(base.tokens) if base else 0)
     if template:
         result = with_template(result, template)
+    elif (bos := result.role("bos")) and result.spec["post_processor"] is None and _began_bare(original):
+        log.warning(
+            "No %s is put before a text, since a bare vocabulary file has no template. Most models that have this "
+            "token expect it: set `template: bos`, or `template: none` if yours doesn't.",
+            bos,
+        )
     if chat_template:
         if hidden := sorted(token for token in result.unmatched if token in chat_template):
             raise TokgraftError(
@@ -40,6 +47,12 @@ def inject(
     for special in specials:
         log.debug("%s has id %d", special.token, result.ids[special.token])
     result.save(tokenizer)
+
+
+def _began_bare(original: Path) -> bool:
+    """Whether there is a base, and no folder gave it settings."""
+    config = original / "tokenizer_config.json"
+    return config.is_file() and "padding_side" not in read_json(config)
 
 
 def add_specials(tokenizer: Family, specials: Sequence[Special], fixed: int) -> Family:

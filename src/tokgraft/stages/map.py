@@ -32,7 +32,9 @@ def map(
     if base is None:
         files["vocab.txt"] = nemo_vocabulary(result)
     if result.unknown and not result.byte_tokens and (unknown := _unknown(result, read_json(ranking, Ranking))):
-        log.warning("%d characters of the corpus have no token: unknown.tsv lists them.", len(unknown))
+        log.warning(
+            "Size %s has no token for %d characters of the corpus: unknown.tsv lists them.", folder.name, len(unknown)
+        )
         lines = [f"U+{ord(piece[-1]):04X}\t{piece!r}\t{count}\n" for piece, count in unknown]
         files["unknown.tsv"] = "".join(["code_point\tcharacter\tcount\n", *lines]).encode()
     write_folder(folder, files)

@@ -4,8 +4,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from tokgraft import versions
-from tokgraft.files import read_folder, read_json, to_json
+from tokgraft import recipes, versions
+from tokgraft.errors import TokgraftError
+from tokgraft.files import read_folder, read_json, to_json, write
+from tokgraft.mapping import Mapping
 from tokgraft.planning.fingerprint import libraries
 
 log = logging.getLogger("tokgraft")
@@ -15,21 +17,39 @@ def publish(
     folder: Path, verdicts: Path, statistics: Path, manifest: Path, size: int, provenance: dict[str, Any]
 ) -> None:
     """`provenance` holds the resolved settings, the inputs, the base's revision and tokgraft's version."""
-    files = read_folder(folder)
-    content = {
-        "format": versions.MANIFEST_FORMAT,
-        "version": versions.version_of(files),
+    files, target, root = read_folder(folder), manifest.parent, manifest.parent.parent
+    outputs = versions.digests(files)
+    recipe = {
+        "format": recipes.FORMAT,
+        "version": versions.version_of(outputs),
         "size": size,
         **read_json(verdicts)[str(size)],
         **provenance,
         "libraries": libraries(),
         "corpus": read_json(statistics),
-        "outputs": versions.digests(files),
+        "outputs": outputs,
     }
-    files[versions.MANIFEST] = to_json(content)
-    kept = manifest.parent.parent / "versions"
-    versions.keep(files, kept)
-    if moved := versions.install(files, manifest.parent, kept):
+    write(recipes.recipe_path(root, recipe), to_json(recipe))
+    files[versions.MANIFEST] = to_json(recipes.manifest_of(recipe))
+    versions.keep(files, root / "versions")
+    if earlier := versions.install(files, target, root / "versions"):
+        _say_what_changed(target, earlier)
+
+
+def _say_what_changed(folder: Path, earlier: Path) -> None:
+    if earlier.name.startswith("replaced-"):
+        log.warning("%s held files of yours or a model for the old tokenizer. They are now in %s.", folder, earlier)
+    old, new = _new_tokens(earlier), _new_tokens(folder)
+    if changed := sum(new.get(id) != token for id, token in old.items()):
         log.warning(
-            "%s held files of yours or a model for the old tokenizer. They are now in %s.", manifest.parent, moved
+            "%s: %s of the %s new ids of the previous build now stand for other tokens, so a model that was trained "
+            "with it can't use this one. It is kept in %s. To extend it instead, name that folder as `base`.",
+            *(folder, f"{changed:,}", f"{len(old):,}", earlier),
         )
+
+
+def _new_tokens(folder: Path) -> dict[int, str]:
+    try:
+        return {row.id: row.token for row in read_json(folder / "mapping.json", Mapping).rows}
+    except (FileNotFoundError, TokgraftError):
+        return {}

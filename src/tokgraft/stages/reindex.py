@@ -24,8 +24,8 @@ def reindex(
             f"A size of {size:,} is too small: the required terms and characters need {ranked.required:,} tokens. "
             f"Ask for at least {others + ranked.required:,}, or require fewer."
         )
-    if asked > len(ranked.tokens):
-        log.warning("Asked for %d new tokens, obtained %d: the corpus has no more to give.", asked, len(ranked.tokens))
+    if asked > len(ranked.tokens) and ranked.limits:
+        log.warning("The corpus has only %s tokens to give%s.", f"{len(ranked.tokens):,}", ranked.limits)
     if ranked.rescored and isinstance(tokenizer, Unigram):
         tokenizer = tokenizer.rescored(ranked.rescored)
     tokenizer.graft(ranked.tokens[:asked]).save(grafted)

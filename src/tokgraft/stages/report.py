@@ -8,6 +8,7 @@ from tokgraft.corpus.shards import Passage
 from tokgraft.files import read_json, to_json, write
 from tokgraft.mapping import Mapping
 from tokgraft.ranking import Ranking
+from tokgraft.recipes import recipe_path
 from tokgraft.report.embeddings import embeddings_of
 from tokgraft.report.page import render
 from tokgraft.report.summary import summarise, to_tsv
@@ -33,9 +34,10 @@ def report(
     base_path: Path | None = None,
 ) -> None:
     """`manifests` go from the smallest size up, and `largest` is the folder of the last. Nothing is encoded again."""
-    ranked = read_json(ranking, Ranking)
+    ranked, root = read_json(ranking, Ranking), manifests[0].parent.parent
+    recipes = [read_json(recipe_path(root, read_json(path)), Manifest) for path in manifests]
     sweep = measure(
-        {manifest.size: manifest for manifest in (read_json(path, Manifest) for path in manifests)},
+        {recipe.size: recipe for recipe in recipes},
         families.load(largest),
         families.load_base(original),
         [token.piece for token in ranked.tokens],

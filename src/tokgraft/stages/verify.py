@@ -4,31 +4,39 @@ import itertools
 import logging
 from array import array
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tokgraft import checks, families
-from tokgraft.checks import Encoded, Outline, finding
+from tokgraft import behaviour, checks, families
+from tokgraft.behaviour import Behaviour
+from tokgraft.checks import Encoded
 from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family
+from tokgraft.families import Family, classes
 from tokgraft.families.formats import auto_class, auto_tokenizer
+from tokgraft.families.originals import by_own_encoders
 from tokgraft.families.unigram import Unigram
-from tokgraft.files import read_folder, read_json, to_json, write
-from tokgraft.forking import forked_map, together
+from tokgraft.files import read_json, to_json, write
+from tokgraft.forking import forked_map
+from tokgraft.layout import is_hub_folder
 from tokgraft.mapping import Mapping
-from tokgraft.probes import PROBES
-from tokgraft.runtime import prepare
-from tokgraft.settings import InputFile, Method, Runtime
-from tokgraft.verdict import Finding, Measured, Stream, Verdict
-from tokgraft.versions import version_of
+from tokgraft.probes import PROBES, around
+from tokgraft.runtime import CONFIG_KEY, prepare
+from tokgraft.settings import BaseOptions, InputFile, Method, Runtime
+from tokgraft.verdict import Check, Finding, Measured, Stream, Verdict
+from tokgraft.versions import digests_in, version_of
 
 log = logging.getLogger("tokgraft")
+
+_SAMPLE = 50_000
+"""Characters of the held-out text that also go through transformers and the base's own encoder."""
 
 
 def verify(
@@ -47,53 +55,76 @@ def verify(
     protect: tuple[InputFile, ...] = (),
     runtime: Runtime | None = None,
     threads: int = 1,
+    base_path: Path | None = None,
+    base_options: BaseOptions | None = None,
+    changed: tuple[str, ...] = (),
 ) -> None:
-    """One job checks the whole sweep, so that transformers loads and the base encodes only once."""
+    """One job checks the whole sweep, so that transformers loads and the base encodes only once.
+
+    `changed` names what the config asks to differ from the base, as `behaviour.observe` does.
+    """
     for size, version in (expect or {}).items():
         _check_version(folders[sizes.index(size)], size, version)
-    documents = [text for passage in shards.load(heldout, list[Passage]) for text in passage.documents]
-    if runtime:
-        documents = [prepare(document, runtime) for document in documents]
-    texts = [*documents, *PROBES, *(f"a{token}b {token}" for token in specials[:100])]
-    samples = texts[len(documents) :]
+    raw = [text for passage in shards.load(heldout, list[Passage]) for text in passage.documents]
+    documents = [prepare(document, runtime) for document in raw] if runtime else raw
     log.info("checking the promises on %s held-out documents", f"{len(documents):,}")
-
-    def by_libraries() -> tuple[Stream | None, list[_Checked]]:
-        base, ground = families.load_base(original), families.load(stock)
-        reference = Encoded(base or ground, texts)
-        if base:
-            _ = reference.ids, reference.sentencepiece_ids
-        sweep = _Sweep(base, ground, reference, len(documents), read_all(protect), method, specials, required_terms)
-        checked = forked_map(sweep.check, folders, threads)
-        return _stream(reference.ids[: len(documents)]) if base else None, checked
-
-    def by_transformers() -> list[Outline]:
+    base, ground = families.load_base(original), families.load(stock)
+    reference = Encoded(base or ground, [*documents, *PROBES, *around([*specials, *(base or ground).added])])
+    with ThreadPoolExecutor(1) as pool:
+        _ = reference.tokenizer.backend
+        encoding = pool.submit(lambda: base and (reference.ids, reference.sentencepiece_ids))
         auto_class()
-        return forked_map(lambda each: checks.auto_outline(auto_tokenizer(each), samples), folders, -(-threads // 2))
+        encoding.result()
 
-    encoded, outlines = together(by_libraries, by_transformers, threads)
-    unextended, checked = encoded
+    sweep = _Sweep(base, ground, reference, len(documents), read_all(protect), method, specials, required_terms)
+    tasks: list[Any] = [partial(sweep.check, folder) for folder in folders]
+    tasks.append(partial(sweep.check_base, base_path, base_options or BaseOptions()))
+    *checked, truth = forked_map(lambda at: tasks[at](), range(len(tasks)), threads)
+
     found: dict[int, Verdict] = {}
-    streams, smaller = {}, None
-    for size, folder, (verdict, learned, stream, own), auto in zip(sizes, folders, checked, outlines, strict=True):
-        agreement = checks.transformers_finding(texts, [])
-        if auto != own:
-            agreement = checks.transformers_agrees(
-                Encoded(families.load(folder), texts), auto_tokenizer(folder), samples
-            )
-        findings = sorted([*verdict.findings, agreement, _nested(learned, smaller)], key=lambda each: each.promise)
+    smaller = None
+    for size, each in zip(sizes, checked, strict=True):
+        findings = [*each.verdict.findings, *sweep.against(each, truth, changed), _nested(each.learned, smaller)]
         _raise_if_broken(findings, size)
-        asked = size - (verdict.vocab_size - verdict.obtained if total else 0)
-        found[size], streams[size], smaller = replace(verdict, asked=asked, findings=findings), stream, learned
-    shards.save(measured, Measured(unextended, streams))
+        asked = size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
+        findings.sort(key=lambda finding: finding.promise)
+        found[size], smaller = replace(each.verdict, asked=asked, findings=findings), each.learned
+    if truth.differences and not checked[0].has_class:
+        log.warning(
+            "This release of transformers gives the base other ids than its own files do, on %d of %d texts. "
+            "The result has the ids of the files.",
+            len(truth.differences),
+            len(sweep.sample),
+        )
+    unextended = _stream(_as_it_reads(base, raw) if runtime else reference.ids[: len(raw)]) if base else None
+    shards.save(measured, Measured(unextended, {size: each.heldout for size, each in zip(sizes, checked, strict=True)}))
     write(verdicts, to_json(found))
 
 
+def _as_it_reads(base: Family, documents: list[str]) -> list[list[int]]:
+    """The base's model gets text with the base's run-time segmentation, if any, and not with the result's."""
+    own = Runtime(**base.config.get(CONFIG_KEY) or {})
+    return base.encode([prepare(document, own) for document in documents])
+
+
 class _Checked(NamedTuple):
+    """One size."""
+
     verdict: Verdict
     learned: dict[str, int]
     heldout: Stream
-    outline: Outline
+    has_class: bool
+    differences: dict[str, str]
+    """Between `AutoTokenizer` and the files."""
+    behaviour: Behaviour
+
+
+class _Truth(NamedTuple):
+    """The base, in its own libraries."""
+
+    findings: list[Finding]
+    differences: dict[str, str]
+    behaviour: Behaviour | None
 
 
 @dataclass(frozen=True)
@@ -109,8 +140,27 @@ class _Sweep:
     specials: Sequence[str]
     terms: Sequence[str]
 
+    @property
+    def sample(self) -> list[int]:
+        """The places of some documents, evenly spread, and of all probes."""
+        texts = self.reference.texts
+        step = 1 + sum(map(len, texts[: self.documents])) // _SAMPLE
+        return [*range(0, self.documents, step), *range(self.documents, len(texts))]
+
+    def check_base(self, path: Path | None, options: BaseOptions) -> _Truth:
+        if self.base is None or path is None:
+            return _Truth([], {}, None)
+        reading = self.reference.only(self.sample)
+        answers = by_own_encoders(path, options, self.base, reading.texts)
+        if not is_hub_folder(path):
+            return _Truth([checks.read_rightly(reading, answers)], {}, None)
+        auto = auto_tokenizer(path)
+        answers["AutoTokenizer"] = list(checks.auto_ids(auto, reading.texts))
+        differences = checks.auto_differences(reading, auto, PROBES)
+        return _Truth([checks.read_rightly(reading, answers)], differences, behaviour.observe(auto))
+
     def check(self, folder: Path) -> _Checked:
-        tokenizer = families.load(folder)
+        tokenizer, auto = families.load(folder), auto_tokenizer(folder)
         result = Encoded(tokenizer, self.reference.texts)
         specials = {token: tokenizer.ids[token] for token in self.specials}
         learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in specials}
@@ -123,8 +173,21 @@ class _Sweep:
             findings=self._findings(folder, result, list(learned)),
             notes=_notes(tokenizer, self.specials),
         )
-        outline = checks.outline(tokenizer, result.texts[self.documents :])
-        return _Checked(verdict, learned, _stream(result.ids[: self.documents]), outline)
+        has_class = tokenizer.config["tokenizer_class"] != classes.PLAIN
+        differences = checks.auto_differences(result.only(self.sample), auto, PROBES)
+        heldout = _stream(result.ids[: self.documents])
+        return _Checked(verdict, learned, heldout, has_class, differences, behaviour.observe(auto))
+
+    def against(self, size: _Checked, truth: _Truth, changed: tuple[str, ...]) -> list[Finding]:
+        """The findings that need both a size and the base."""
+        texts = [self.reference.texts[at] for at in self.sample]
+        inherited = truth.differences.keys() - {""} if size.has_class else ()
+        findings = [*truth.findings, checks.transformers_finding(texts, size.differences, inherited)]
+        if truth.behaviour is not None:
+            findings.append(behaviour.behaves_alike(size.behaviour, truth.behaviour, changed))
+        elif self.base:
+            findings.append(behaviour.CHECK.skipped("a bare file has no class, templates or settings"))
+        return findings
 
     def _findings(self, folder: Path, result: Encoded, learned: list[str]) -> list[Finding]:
         tokenizer, unigram = result.tokenizer, self.method == "unigram"
@@ -138,8 +201,7 @@ class _Sweep:
         if self.base:
             findings.append(checks.no_drift(result, self.reference, waived=unigram))
         if self.base and self.protected:
-            new, old = Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)
-            findings.append(checks.protected(new, old, waived=unigram))
+            findings.append(checks.protected(Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)))
         if self.terms or self.specials:
             findings.append(_single(tokenizer, self.terms, self.specials))
         return findings
@@ -159,7 +221,7 @@ def _mapped(tokenizer: Family, base: Family | None, mapping: Mapping) -> Finding
             if row.token not in tokenizer.reserved
             and b"".join([texts[id] for id in row.base_ids]) != tokenizer.spell(row.token)
         ]
-    return finding(1, "The mapping covers every new id", f"{len(mapping.rows):,} rows", failures)
+    return Check("mapping", 1, "The mapping covers every new id").found(len(mapping.rows), "rows", failures)
 
 
 def _single(tokenizer: Family, terms: Sequence[str], specials: Sequence[str]) -> Finding:
@@ -170,7 +232,9 @@ def _single(tokenizer: Family, terms: Sequence[str], specials: Sequence[str]) ->
         for text, ids in zip(texts, tokenizer.encode(texts), strict=True)
         if len(ids) != 1 and sum(bool(tokenizer.text(tokenizer.tokens[id]).strip()) for id in ids) != 1
     ]
-    return finding(3, "Required terms and special tokens are one token each", f"{len(texts):,} texts", failures)
+    return Check("single", 3, "Required terms and special tokens are one token each").found(
+        len(texts), "texts", failures
+    )
 
 
 def _nested(learned: dict[str, int], smaller: dict[str, int] | None) -> Finding:
@@ -180,12 +244,14 @@ def _nested(learned: dict[str, int], smaller: dict[str, int] | None) -> Finding:
         for token, id in (smaller or {}).items()
         if learned.get(token) != id
     ]
-    checked = "nothing: this is the smallest size" if smaller is None else f"{len(smaller):,} tokens"
-    return finding(8, "Smaller sizes have the same tokens at the same ids", checked, failures)
+    check = Check("nested", 8, "Smaller sizes have the same tokens at the same ids")
+    return (
+        check.skipped("this is the smallest size") if smaller is None else check.found(len(smaller), "tokens", failures)
+    )
 
 
 def _check_version(folder: Path, size: int, expected: str) -> None:
-    if (version := version_of(read_folder(folder))) != expected:
+    if (version := version_of(digests_in(folder))) != expected:
         raise TokgraftError(
             f"Size {size} came out as version {version}, where {expected} was expected, so its ids may differ. "
             "Nothing was published. Use the inputs, settings, tokgraft and libraries that its manifest names."

@@ -9,6 +9,7 @@ from tokgraft import hub
 from tokgraft.errors import TokgraftError
 from tokgraft.families import Family, formats
 from tokgraft.files import read_json
+from tokgraft.recipes import find_recipe
 from tokgraft.settings import BaseOptions
 from tokgraft.spelling import readable
 from tokgraft.use.codec import Codec
@@ -21,11 +22,15 @@ _OLD, _NEW = ("30;47", "30;46"), ("30;42", "30;102")
 def base_of(folder: Path) -> Family | None:
     """The base that the manifest names, if there is one."""
     manifest = read_json(folder / MANIFEST) if (folder / MANIFEST).is_file() else {}
-    if not (name := manifest.get("settings", {}).get("base")):
+    if "settings" not in manifest or not manifest["first_new_id"]:
         return None
+    manifest = find_recipe(folder / MANIFEST) or manifest
+    if not (name := manifest["settings"].get("base")):
+        raise TokgraftError(f"{folder} has left its results, which say where its base is. Name the base with --base.")
     # Relative paths start where the build ran, which is the folder that holds results/.
     start = next((each.parent for each in folder.absolute().parents if each.name == RESULTS.name), Path())
-    options = msgspec.convert(manifest["settings"]["base_options"], BaseOptions, dec_hook=lambda _, path: start / path)
+    given = manifest["settings"].get("base_options", {})
+    options = msgspec.convert(given, BaseOptions, dec_hook=lambda _, path: start / path)
     try:
         path = hub.locate(str(start / name) if (start / name).exists() else name, manifest["base_revision"])
         file = path / "tokenizer.json"  # Reading it alone spares the import of transformers.

@@ -113,7 +113,7 @@ def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> 
         if "vocab.txt" in lineage:
             files["vocab.txt"] = nemo_vocabulary(tokenizer)
     manifest = files.get(versions.MANIFEST)
-    if manifest and msgspec.json.decode(manifest)["version"] != versions.version_of(files):
+    if manifest and msgspec.json.decode(manifest)["version"] != versions.version_of(versions.digests(files)):
         del files[versions.MANIFEST]  # It vouches for other bytes.
     return files
 
