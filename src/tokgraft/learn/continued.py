@@ -2,7 +2,10 @@
 
 import functools
 import logging
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from tokgraft.families import Family, spm
 from tokgraft.learn.corpus import FIRST, Corpus
@@ -32,7 +35,18 @@ def learn(corpus: Corpus, stock: Family, boundaries: Boundaries, size: int, limi
         encoded = with_phrases(encoded, size + len(merges) - len(kept), limits, spell)
     elif len(kept) < len(merges) == size:  # Barred merges have taken the places of others.
         encoded = with_phrases(encoded, size - len(kept), limits, spell, across=False)
+    if limits.documents > 1 and (room := size - len(encoded.names) + len(corpus.names)) > 0:
+        encoded = _with_characters(encoded, room, limits, spell)
     return _pool(corpus, stock, encoded)
+
+
+def _with_characters(corpus: Corpus, size: int, limits: Limits, spell: Spell) -> Corpus:
+    """On a byte-level base, join the bytes of characters that are too rare to have been merged so far."""
+    begins = np.array([True, *(spell(code)[0] & 0xC0 != 0x80 for code in corpus.names[1:])])
+    if begins.all():
+        return corpus
+    passages = [replace(passage, starts=begins[passage.symbols]) for passage in corpus.passages]
+    return with_phrases(replace(corpus, passages=passages), size, limits, spell, across=False)
 
 
 def given(corpus: Corpus, stock: Family, model: Path, limits: Limits) -> Pool:

@@ -27,9 +27,11 @@ def with_phrases(corpus: Corpus, size: int, limits: Limits, spell: Spell, across
     Without `across`, so does one of several words.
     """
     text, end = _Text(corpus, limits, spell, across), len(corpus.names) + size
+    # A pair that is rarer than this is in too few documents, though inside a word it may be part of a character.
+    lowest = limits.documents if across else 1
     while len(text.names) < end:
-        bar = max(float(text.bounds.max()) / 2, limits.documents)
-        if not text.merge(bar, end - len(text.names)) and bar == limits.documents:
+        bar = max(float(text.bounds.max()) / 2, lowest)
+        if not text.merge(bar, end - len(text.names)) and bar == lowest:
             break
     return replace(corpus, names=text.names, passages=text.passages())
 
