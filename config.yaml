@@ -4,4 +4,5 @@ corpus: examples/data/medical-zh.txt  # model-written prose, for demonstration o
 base: HuggingFaceTB/SmolLM2-135M-Instruct
 new_tokens: [500, 1000, 2000]
 boundaries: phrases
+min_documents: 3  # this text is tiny and public. Remove the line for your own; see docs/privacy.md
 special_tokens: ["<|tool|>"]

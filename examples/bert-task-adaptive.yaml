@@ -3,5 +3,5 @@ name: bert-task-adaptive
 corpus: examples/data/medical-zh.txt
 base: google-bert/bert-base-chinese
 method: unigram
-new_tokens: 1000
+new_tokens: 300
 unigram: {base_score: -50, rescore: han}

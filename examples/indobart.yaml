@@ -3,7 +3,7 @@
 name: indobart
 corpus: examples/data/nusantara.txt
 base: sentencepiece.bpe.model
-new_tokens: 100                # 0 gives the bare layout
+new_tokens: 20                 # 0 gives the bare layout
 special_tokens:
   - {token: "[java]", id: 40000}
   - {token: "[sunda]", id: 40001}

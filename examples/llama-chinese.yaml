@@ -2,7 +2,7 @@
 name: llama-chinese
 corpus: examples/data/medical-zh.txt
 base: tokenizer.model
-new_tokens: [1000, 2000]
+new_tokens: [300, 600]
 scripts: Han                                # learn Han tokens only
 required_terms: examples/data/glossary.txt
 protect: examples/data/english.txt

@@ -16,6 +16,7 @@ def example(tmp_path):
     def run(path):
         done = tokgraft("build", "--configfile", ROOT / path, "--cores", 2, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
+        assert "Asked for" not in done.stderr, "the example's text can't fill its size"
         results = tmp_path / "results" / yaml.safe_load((ROOT / path).read_text("utf-8"))["name"]
         return max(results.glob("[0-9]*"), key=lambda folder: int(folder.name))
 
@@ -52,4 +53,4 @@ def test_indobart(example, llama_style, tmp_path):
     tags = ["[java]", "[sunda]", "[indonesia]", "<mask>"]
     result = auto(folder)
     assert result.convert_tokens_to_ids(tags) == spm(folder).piece_to_id(tags) == [40000, 40001, 40002, 40003]
-    assert (result.mask_token_id, len(result)) == (40003, 40104)
+    assert (result.mask_token_id, len(result)) == (40003, 40024)

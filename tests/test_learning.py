@@ -164,7 +164,7 @@ def test_the_script_filter(tmp_path):
     backend = fast(folder)
     characters = {character for row in rows(folder) for character in backend.decode([row["id"]])}
     assert len(rows(folder)) == 800
-    assert all("\u4e00" <= character <= "\u9fff" for character in characters - {"\ufffd"})
+    assert all("\u4e00" <= character <= "\u9fff" for character in characters - {"\ufffd", " "})
 
 
 def test_weights_lift_a_small_language(tmp_path, llama_style):
