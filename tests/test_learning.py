@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tokgraft.corpus.words import Words
 from tokgraft.families import spm as models
+from tokgraft.files import read_json
 from tokgraft.learn.pruning import prune
 from tokgraft.learn.splitters import Merges
 from tokgraft.settings import InputFile, Segmenter, Source
@@ -18,6 +19,10 @@ CHINESE = (DATA / "medical-zh.txt").read_text("utf-8")
 def cut(text, segmenter):
     starts = Words(segmenter).starts(text)
     return "".join("|" * bool(start) + character for start, character in zip(starts, text, strict=False))[1:].split("|")
+
+
+def sources(folder):
+    return read_json(folder.parent / ".work" / "statistics.json")["sources"].values()
 
 
 def dictionary(path, content):
@@ -90,11 +95,10 @@ def test_a_small_corpus_gives_what_it_can(tmp_path):
 
 def test_one_long_line(tmp_path, llama_style):
     line = "".join(f"{chr(0x4E00 + 7 * n)}的冠状动脉，" for n in range(1000))
-    folder = build(
-        tmp_path, base=llama_style, corpus=saved(tmp_path / "c.txt", line), new_tokens=12, boundaries="words"
-    )[12]
+    corpus = saved(tmp_path / "c.txt", line)
+    folder = build(tmp_path, base=llama_style, corpus=corpus, new_tokens=12, boundaries="words", min_documents=5)[12]
     assert "冠状动脉" in fast(folder).get_vocab()
-    (counts,) = manifest(folder)["corpus"]["sources"].values()
+    (counts,) = sources(folder)
     assert counts["sampled"]["bytes"] == len(line.encode()) > 20_000
 
 
@@ -180,7 +184,7 @@ def test_weights_lift_a_small_language(tmp_path, llama_style):
 
 def test_a_tiny_sample_of_a_larger_corpus_still_has_text_set_aside(tmp_path, llama_style):
     built = build(tmp_path, base=llama_style, new_tokens=10, sample={"documents": 3, "heldout_share": 0.02})
-    (counts,) = manifest(built[10])["corpus"]["sources"].values()
+    (counts,) = sources(built[10])
     assert counts["sampled"]["documents"] == 3 and 0 < counts["heldout"]["documents"] < 17
 
 
@@ -190,7 +194,7 @@ def test_the_sample_does_not_depend_on_the_files(tmp_path, llama_style):
     config = {"base": llama_style, "new_tokens": 200, "sample": {"megabytes": 0.02}}
     whole, split = build(tmp_path / "a", **config)[200], build(tmp_path / "b", **config, corpus=parts)[200]
     assert contents(whole) == contents(split)
-    (counts,) = manifest(whole)["corpus"]["sources"].values()
+    (counts,) = sources(whole)
     assert 20_000 <= counts["sampled"]["bytes"] < 21_000 < counts["dropped_by_sampling"]["bytes"]
     assert counts["read"]["documents"] == len(lines)
     assert contents(build(tmp_path / "a", **config | {"sample": {"megabytes": 0.02, "seed": 1}})[200]) != contents(
