@@ -157,7 +157,7 @@ def test_a_build_has_the_limits_by_default_and_says_when_they_leave_it_short(tmp
     lines = [f"{line} Xylophant" for line in prose(3)] + prose(60, 1)
     done = build(tmp_path, base=llama_style, corpus=saved(tmp_path / "c.txt", *lines), new_tokens=8000, min_documents=5)
     assert not holding([row["token"] for row in rows(done[8000])], "Xy")
-    assert "no more to give within `min_documents: 5`" in done.output
+    assert "to give within `min_documents: 5`" in done.output
 
 
 @pytest.mark.parametrize(
@@ -223,7 +223,7 @@ def test_documents_are_counted_as_a_plain_search_does(documents, wanted, least):
 @pytest.mark.parametrize("trainer", [None, {"model_type": "bpe"}, {"model_type": "unigram"}])
 @pytest.mark.parametrize("word", ["نمی\u200cشود", "ශ්\u200dරී"])
 def test_case_55_a_joiner_is_part_of_its_word(learn, word, trainer):
-    lines = [f"{line} {word} {line}" for line in prose(40)]
+    lines = [f"{line} {word} کتاب خانه {line}" for line in prose(40)]
     assert " " + word in learn(lines, trainer=trainer, boundaries="words")
     assert " " + word in learn(lines, trainer=trainer, boundaries="words", scripts=["Arabic", "Sinhala"])
 

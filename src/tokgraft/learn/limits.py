@@ -43,7 +43,7 @@ class Limits:
         return allowed
 
     def remark(self) -> str:
-        """How the sentence "the corpus has no more to give" goes on."""
+        """How the sentence "The corpus has only so many tokens to give" goes on."""
         values = {"min_documents": self.documents, "max_words": self.words}
         named = " and ".join(f"`{key}: {value}`" for key, value in values.items() if key in self._binding)
         return named and f" within {named}. Add text or, if it holds nothing private, loosen that"
