@@ -49,7 +49,7 @@ constraints: .venv/.installed
 
 # The wheels in which Meta, Mistral and Google ship real tokenizers with their own encoders. Only tests read them.
 .venv-makers/.installed: | .venv/.installed
-	$(BIN)/python -m pip install --quiet --upgrade --target .venv-makers --no-deps --only-binary :all: --python-version 3.12 \
+	$(BIN)/python -m pip install --quiet --upgrade --target .venv-makers --no-deps --ignore-requires-python \
 		llama-models==0.3.0 maxtext==0.2.7 mistral-common==1.13.1 pycountry pydantic-extra-types
 	touch $@
 

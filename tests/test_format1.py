@@ -1,12 +1,15 @@
 """tests/data/format1 was built by the release that defined format 1, commit f720d2c. Never build it again."""
 
+import json
 import shutil
 
 import pytest
 from conftest import ROOT, build, tokgraft
-from helpers import auto, contents, ids, rows, spm
+from helpers import auto, contents, ids, manifest, rows, spm
 
 from tokgraft import Tokenizer
+from tokgraft.config import parse
+from tokgraft.recipes import find_recipe
 
 TEXT = "患者的心脏 and the heart"
 
@@ -34,3 +37,13 @@ def test_it_takes_more_tokens(old, tmp_path):
     assert tokgraft("add-tokens", old, "<sys>", "-o", tmp_path / "more").stdout == "400\t<sys>\n"
     assert rows(tmp_path / "more")[:-1] == rows(old)
     assert auto(build(tmp_path, base=old, new_tokens=20)[20]).get_vocab().items() > auto(old).get_vocab().items()
+
+
+def test_settings_that_had_no_effect_are_dropped(old):
+    content = manifest(old)
+    entry = content["settings"]["corpus"][0] | {"weight": 3}
+    content["settings"] |= dict.fromkeys(("heldout", "protect", "dictionary", "required_terms"), (entry,))
+    content["settings"]["sample"]["heldout_share"] = 0.2
+    (old / "manifest.json").write_text(json.dumps(content))
+    config = parse(find_recipe(old / "manifest.json")["settings"])
+    assert (config.protect[0].weight, config.min_documents, config.max_words) == (1, 1, None)

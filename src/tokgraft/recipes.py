@@ -46,8 +46,20 @@ def find_recipe(file: Path) -> Json | None:
     if not isinstance(content, dict) or content.get("format") not in (1, FORMAT) or "settings" not in content:
         raise TokgraftError(f"{file} is not a manifest of format 1 or {FORMAT}. Name a manifest.json.")
     if content["format"] == 1:
-        return content | {"settings": {"min_documents": 1, "max_words": None} | content["settings"]}
+        return content | {"settings": _migrated(content["settings"])}
     if "inputs" in content:
         return content
     places = (recipe_path(root, content) for root in file.resolve().parents[1:3])
     return next((read_object(place) for place in places if place.is_file()), None)
+
+
+def _migrated(settings: Json) -> Json:
+    """Format 1 had no limits on what is learned, read glossaries line by line, and kept keys that had no effect."""
+    migrated = settings | {"min_documents": 1, "max_words": None}
+    for key in ("heldout", "protect"):
+        migrated[key] = [entry | {"weight": 1} for entry in settings[key]]
+    for key, extra in (("dictionary", {}), ("required_terms", {"format": "text"})):
+        migrated[key] = [{"path": entry["path"], "encoding": entry["encoding"]} | extra for entry in settings[key]]
+    if settings["heldout"]:
+        migrated["sample"] = {key: value for key, value in settings["sample"].items() if key != "heldout_share"}
+    return migrated
