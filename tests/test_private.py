@@ -71,7 +71,7 @@ def learn(tmp_path, llama_style):
     def run(lines, base=None, method="native", boundaries="phrases", trainer=None, candidates=None, **options):
         path = llama_style if base == "llama" else base and hub.locate(base)
         open, layout = boundaries == "open", None if base else trainer or {}
-        stock = prepare(path=path, options=BaseOptions(), method=method, open=open, base_score=-50, trainer=layout)[1]
+        stock = prepare(path, BaseOptions(), method, open, base_score=-50, trainer=layout, runtime=None)[1]
         stock.save(tmp_path / "stock")
         parts = sampled(tmp_path, lines, weight=options.pop("weight", 1.0), count=options.pop("shards", 1))
         done, scripts = [part.with_suffix(".cut") for part in parts], options.pop("scripts", [])
