@@ -50,11 +50,13 @@ def main():
     parser.add_argument("--boundaries", nargs="+", default=["phrases"])
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--split", action="store_true", help="hold text out of TRAIN, as a default build does")
+    parser.add_argument("--unlimited", action="store_true", help="lift min_documents and max_words")
     parser.add_argument("--rivals", nargs="*", help="only these, such as plain_script or continued_bpe; or none")
     options = parser.parse_args()
     train, base = str(options.train.resolve()), options.base and hub.locate(options.base).resolve()
     config = {"corpus": train} | ({} if options.split else {"heldout": str(options.test.resolve())})
     config |= {"base": str(base), "new_tokens": options.sizes} if base else {"vocab_size": options.sizes}
+    config |= {"min_documents": 1, "max_words": None} if options.unlimited else {}
 
     with tempfile.TemporaryDirectory() as scratch:
         theirs, ours = {}, {}
