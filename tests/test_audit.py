@@ -190,7 +190,7 @@ def test_failed_round_trip(folder, llama_style):
 
 def test_transformers_that_edits_the_tokenizer(tmp_path, on_smollm2):
     folder = shutil.copytree(on_smollm2[300], tmp_path / "copy")
-    changes = {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}
+    changes = {"tokenizer_class": "GPT2Tokenizer", "pad_token": "e"}
     edit(folder / "tokenizer_config.json", lambda config: config.update(changes))
     edit(folder / "tokenizer.json", lambda spec: spec.update(pre_tokenizer=spec["pre_tokenizer"]["pretokenizers"][-1]))
     assert "AutoTokenizer and tokenizers give" in only(audit(folder, hub.locate(SMOLLM2)), "AutoTokenizer")

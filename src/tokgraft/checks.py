@@ -143,6 +143,7 @@ def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
         return check.skipped("there is no SentencePiece model")
     tokenizer, failures, ties, left_out = result.tokenizer, [], 0, 0
     marks = _splitting(tokenizer) + matched_controls(tokenizer, tokenizer.unmatched)
+    marks += [token for token in tokenizer.added if tokenizer.is_control(token) or token == tokenizer.unknown]
     for at, (text, ids) in enumerate(zip(result.texts, result.sentencepiece_ids, strict=True)):
         if ids == result.ids[at] or _fused(ids, tokenizer) == _fused(result.ids[at], tokenizer):
             continue
