@@ -12,16 +12,17 @@ test: .venv/.installed
 # Needs the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
 test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed test-lowest
 	MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python $(BIN)/pytest -m heavy
-	.venv-transformers4/bin/pytest tests/test_tokenizer.py tests/test_nemo.py tests/test_runtime.py
+	.venv-transformers4/bin/pytest tests/use
 
 # Real builds on the lowest version that pyproject.toml allows of each direct dependency.
 test-lowest: .venv-lowest/.installed
-	.venv-lowest/bin/pytest tests/test_readers.py tests/test_nemo.py tests/test_checkpoint.py tests/test_gguf.py
+	.venv-lowest/bin/pytest tests/corpus/test_readers.py tests/use/test_nemo.py tests/model/test_checkpoint.py tests/gguf
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 

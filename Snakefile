@@ -2,7 +2,7 @@
 #
 # Each rule calls the function of its name in src/tokgraft/stages/ with its named inputs and outputs.
 
-from tokgraft.planning.run import Run
+from tokgraft.planning.session import Session
 
 # A user's --configfile replaces the example whole. Snakemake would merge the two.
 if not workflow.overwrite_configfiles:
@@ -10,7 +10,7 @@ if not workflow.overwrite_configfiles:
     configfile: "config.yaml"
 
 
-build = Run(config, workflow)
+build = Session(config, workflow)
 plan = build.plan
 SIZES = plan.config.sizes
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 
 def lines_of(path):
-    from tokgraft.text import read_lines
+    from tokgraft.util.text import read_lines
 
     return [line for line in read_lines(path) if line.strip()]
 
@@ -51,10 +51,10 @@ def plain_script(train, base, sizes, out):
 
 def continued_bpe(train, base, sizes, out):
     """Go on merging the base's tokens, in plain Python (Purason et al., arXiv 2512.03989)."""
-    from tokgraft.families import formats
-    from tokgraft.ranking import Learned
+    from tokgraft.families.learned import Learned
+    from tokgraft.formats import loading
 
-    tokenizer = formats.read(base)
+    tokenizer = loading.read(base)
     started = time.perf_counter()
     counted = Counter(piece for line in lines_of(train) for piece in tokenizer.pre_tokens(line))
     learned = {}

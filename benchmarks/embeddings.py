@@ -14,15 +14,16 @@ from pathlib import Path
 
 import torch
 
-from tokgraft import families, hub
-from tokgraft.checkpoint import calibration, extend, scoring
-from tokgraft.checkpoint.architecture import UNTIABLE
-from tokgraft.checkpoint.tasks import Task, kind_of
-from tokgraft.families import Family, formats
-from tokgraft.text import read_entries
+from tokgraft.checkpoint import extend
+from tokgraft.families.vocab import Vocab
+from tokgraft.formats import hub, loading, stored
+from tokgraft.model import calibration, scoring
+from tokgraft.model.architecture import UNTIABLE
+from tokgraft.model.tasks import Task, kind_of
+from tokgraft.util.text import read_entries
 
 
-def finetune(model, task: Task, tokenizer: Family, texts: list[str], steps: int) -> None:
+def finetune(model, task: Task, tokenizer: Vocab, texts: list[str], steps: int) -> None:
     """AdamW at 1e-4 on every weight in float32, with five steps of warm-up and a linear decay; 256 tokens a step."""
     half = model.dtype == torch.bfloat16
     optimizer = torch.optim.AdamW(model.float().parameters(), lr=1e-4, fused=True)
@@ -53,12 +54,12 @@ def main() -> None:
     source = hub.locate(options.base)
     if not Path(options.base).exists():
         hub.download(options.base, source.name, ["model*.safetensors*"])
-    base, tokenizer, original = formats.read(source), families.load(options.folder), calibration.load(source)
+    base, tokenizer, original = loading.read(source), stored.load(options.folder), calibration.load(source)
     texts, sample = read_entries(options.train), scoring.passages(read_entries(options.test), options.passages)
 
     task = Task.of(kind_of(original.config.to_dict(), type(original).__name__), tokenizer)
 
-    def score(model, by: Family = tokenizer) -> str:
+    def score(model, by: Vocab = tokenizer) -> str:
         return f"{scoring.bits_per_byte(model, task, by, sample):.3f}"
 
     ways = {"mean": {"input": "mean", "output": "mean"}}

@@ -14,7 +14,7 @@ from pathlib import Path
 from transformers import AutoTokenizer
 
 from tokgraft import Tokenizer
-from tokgraft.text import read_lines
+from tokgraft.util.text import read_lines
 
 DATA = Path(__file__).parent.parent / "examples" / "data"
 LENGTHS = {"short": 40, "long": 4000}

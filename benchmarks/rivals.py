@@ -19,9 +19,8 @@ from pathlib import Path
 import contenders
 from measuring import logged_seconds, measure, tokgraft_build
 
-from tokgraft import families, hub
-from tokgraft.families import formats
-from tokgraft.families.declared import model_file
+from tokgraft.formats import hub, loading, stored
+from tokgraft.formats.raw_ids import model_file
 from tokgraft.report.usage import straddle_share
 
 
@@ -29,14 +28,14 @@ def rivals_on(base):
     """The name of each rival that applies, with the file that it extends."""
     if base is None:
         return {"lossless_sentencepiece": ""}
-    found = {"plain_script": model_file(base), "continued_bpe": formats.read(base).merging and base}
+    found = {"plain_script": model_file(base), "continued_bpe": loading.read(base).merging and base}
     return {name: str(file) for name, file in found.items() if file}
 
 
 def counted(folder, size, texts):
     """The vocabulary size, tokens on the texts, and the share that straddle a word boundary."""
     path = folder / str(size)
-    tokenizer = families.load(path) if path.is_dir() else formats.read(path.with_suffix(".model"))
+    tokenizer = stored.load(path) if path.is_dir() else loading.read(path.with_suffix(".model"))
     ids = tokenizer.processor.encode(texts) if tokenizer.processor else tokenizer.encode(texts)
     return f"{len(tokenizer.tokens):,} | {sum(map(len, ids)):,} | {straddle_share(tokenizer, ids):.2%}"
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from measuring import tokgraft_build
 
-from tokgraft import hub
-from tokgraft.text import read_lines
+from tokgraft.formats import hub
+from tokgraft.util.text import read_lines
 
 
 def write_corpus(path, corpora, megabytes):

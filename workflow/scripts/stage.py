@@ -14,4 +14,4 @@ sys.modules["tokgraft"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules["tokgraft"])
 
 # Every output is closed by now, and freeing millions of objects one by one would only take time.
-os._exit(importlib.import_module("tokgraft.job").run(stage, flags))
+os._exit(importlib.import_module("tokgraft.planning.job").run(stage, flags))

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from tokgraft.config.groups import InputFile
 from tokgraft.corpus.readers import format_of, read_documents
 from tokgraft.errors import TokgraftError
-from tokgraft.settings import InputFile
-from tokgraft.text import read_lines
+from tokgraft.util.text import read_lines
 
 _ENTRY = re.compile(r"([^\t,;]+?)(?:\s+(\d+))?(?:\s+[a-zA-Z]+)?")
 """A word, then an optional frequency and an optional tag."""

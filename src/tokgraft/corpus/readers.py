@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from tokgraft.config.groups import Format, InputFile, Source
 from tokgraft.errors import TokgraftError
-from tokgraft.settings import Format, InputFile, Source
-from tokgraft.text import MAX_DOCUMENT, not_text, read_lines, too_long
+from tokgraft.util.text import MAX_DOCUMENT, not_text, read_lines, too_long
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zstd")
 _FORMATS: dict[str, Format] = {

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from tokgraft.corpus.reservoir import Document
-from tokgraft.files import write
+from tokgraft.util.files import write
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from tokgraft.config.groups import Segmenter
 from tokgraft.corpus.dictionary import read_dictionary
-from tokgraft.settings import Segmenter
 
 T = TypeVar("T", bound=np.generic)
 Codes = NDArray[np.uint32]

@@ -8,10 +8,10 @@ import regex
 
 from tokgraft.families import spm
 from tokgraft.families.editing import GUARD
-from tokgraft.families.family import Family, Json, steps
 from tokgraft.families.from_spm import APART
-from tokgraft.families.marked import Marked
+from tokgraft.families.space_marked import SpaceMarked
 from tokgraft.families.unigram import Unigram, exact
+from tokgraft.families.vocab import Json, Vocab, steps
 
 _SPACING = ("a b", "a  b", "a ", " a", "  a  ", " ", "a\nb", "a\n", "\na", "a \n\tb", "\u200ba", "Aa, 1２ é心")
 _JOINING = (
@@ -22,9 +22,9 @@ _JOINING = (
 _OTHER_SPACES = "\x0b\x0c\r\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000▁"
 
 
-def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
+def doubtful(tokenizer: Vocab) -> list[re.Pattern[str]] | None:
     """Patterns of the texts that the two may hand to their models in different forms. None if that is any text."""
-    if tokenizer.proto is None or not isinstance(tokenizer, Marked):
+    if tokenizer.proto is None or not isinstance(tokenizer, SpaceMarked):
         return None
     kinds = {step["type"] for step in _pipeline(tokenizer)}
     rule = bool(tokenizer.proto.normalizer_spec.precompiled_charsmap)
@@ -56,14 +56,14 @@ def doubtful(tokenizer: Family) -> list[re.Pattern[str]] | None:
     return patterns
 
 
-def separators(tokenizer: Family) -> set[str]:
+def separators(tokenizer: Vocab) -> set[str]:
     """Tokens at which a text can be cut, and its parts encoded as texts of their own."""
     raw = {name: token for name, token in tokenizer.added.items() if not token["normalized"]}
     first_only = any(step.get("prepend_scheme") == "first" for step in steps(tokenizer.spec["pre_tokenizer"]))
     return set() if first_only or any(map(_is_flagged, raw.values())) else set(raw)
 
 
-def _inline(tokenizer: Family) -> set[str]:
+def _inline(tokenizer: Vocab) -> set[str]:
     """Tokens that both match in the normalised text. In a unigram model SentencePiece only favours them."""
     assert tokenizer.proto is not None
     if tokenizer.proto.trainer_spec.model_type != spm.BPE or tokenizer.spec["pre_tokenizer"]:
@@ -85,9 +85,9 @@ def any_of(tokens: set[str]) -> str:
     return "|".join(map(re.escape, sorted(tokens, key=lambda token: (-len(token), token))))
 
 
-def same_model(tokenizer: Family) -> bool:
+def same_model(tokenizer: Vocab) -> bool:
     """Whether the two cut the same normalised text alike."""
-    if tokenizer.proto is None or not isinstance(tokenizer, Marked):
+    if tokenizer.proto is None or not isinstance(tokenizer, SpaceMarked):
         return False
     model = tokenizer.spec["model"]
     scores = {piece.piece: piece.score for piece in tokenizer.proto.pieces if piece.type == spm.NORMAL}
@@ -104,7 +104,7 @@ def same_model(tokenizer: Family) -> bool:
     return None not in ranks and all(a >= b for a, b in itertools.pairwise(ranks))  # type: ignore[operator]
 
 
-def prepares_alike(tokenizer: Family) -> bool:
+def prepares_alike(tokenizer: Vocab) -> bool:
     """Whether `tokenizer.json` does nothing to text that SentencePiece doesn't, such as ALBERT's lower-casing."""
     pipeline = _pipeline(tokenizer)
     if rule := [at for at, step in enumerate(pipeline) if APART in (step.get("content"), _regex(step))]:
@@ -116,7 +116,7 @@ def _regex(step: Json) -> object:
     return step.get("pattern", {}).get("Regex")
 
 
-def _pipeline(tokenizer: Family) -> list[Json]:
+def _pipeline(tokenizer: Vocab) -> list[Json]:
     return [*steps(tokenizer.spec["normalizer"]), *steps(tokenizer.spec["pre_tokenizer"])]
 
 
@@ -129,7 +129,7 @@ def _is_known(step: Json) -> bool:
     return step["type"] in ("Precompiled", "Prepend", "Strip", "Metaspace", "WhitespaceSplit")
 
 
-def _unspelled(tokenizer: Family) -> str:
+def _unspelled(tokenizer: Vocab) -> str:
     """Characters that are in a piece without being one. Only SentencePiece merges those."""
     ordinary = "".join(tokenizer.ids.keys() - tokenizer.reserved)
     return "".join(sorted(set(ordinary) - tokenizer.ids.keys()))

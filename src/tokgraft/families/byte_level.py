@@ -8,8 +8,8 @@ from typing import Self
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.family import Family, Json, all_merges, in_merge_order, steps
-from tokgraft.ranking import Learned
+from tokgraft.families.learned import Learned
+from tokgraft.families.vocab import Json, Vocab, all_merges, in_merge_order, steps
 
 _TAIL = r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 _LEAD, _SUFFIX = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
@@ -39,7 +39,7 @@ def split_by(pattern: str) -> Json:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
 
 
-class ByteLevelBpe(Family):
+class ByteLevelBpe(Vocab):
     merging = True
 
     def spell(self, piece: str) -> bytes:

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tokgraft.families import recognise, spm
+from tokgraft.config.groups import Kind, Special
+from tokgraft.errors import TokgraftError
+from tokgraft.families import spm
 from tokgraft.families.byte_level import split_by
-from tokgraft.families.family import CONTROL_TOKENS, ROLES, Family, Json, steps
 from tokgraft.families.from_spm import from_spm
-from tokgraft.families.marked import replace
+from tokgraft.families.registry import recognise
+from tokgraft.families.space_marked import replace
 from tokgraft.families.specials import F, matching, with_specials
 from tokgraft.families.unigram import NEVER, Unigram
-from tokgraft.settings import Kind
+from tokgraft.families.vocab import CONTROL_TOKENS, ROLES, Json, Vocab, steps
 
 MODEL_DECIDES = "tokgraft_sentencepiece_ids"
 """Set in the config of a tokenizer that began as a bare model: where the two files differ, the model is right."""
@@ -18,7 +20,7 @@ GUARD = "(?#control tokens)"
 """Starts the pattern of a pre-tokenizer step that cuts nothing but those."""
 
 
-def from_model(proto: spm.Model) -> Family:
+def from_model(proto: spm.Model) -> Vocab:
     """A bare model, whose control pieces stay out of text unless they have a role."""
     plain = spm.extended(proto, [])
     plain.trainer_spec.ClearField("treat_whitespace_as_suffix")
@@ -32,7 +34,7 @@ def from_model(proto: spm.Model) -> Family:
     return hiding(tokenizer, controls - {tokenizer.role(role) for role in ROLES})
 
 
-def hiding(tokenizer: Family, tokens: set[str]) -> Family:
+def hiding(tokenizer: Vocab, tokens: set[str]) -> Vocab:
     """Keep these added tokens from matching in text."""
     if not tokens:
         return tokenizer
@@ -75,7 +77,7 @@ def guarded(tokenizer: F, controls: set[str]) -> F:
     return tokenizer.edited(pre_tokenizer=sequence)
 
 
-def keeping_spaces(tokenizer: Family) -> Family:
+def keeping_spaces(tokenizer: Vocab) -> Vocab:
     """The same model, without its folding of spaces."""
     if not (tokenizer.proto and tokenizer.proto.normalizer_spec.remove_extra_whitespaces):
         return tokenizer
@@ -89,7 +91,7 @@ def keeping_spaces(tokenizer: Family) -> Family:
     return _flagged(result, {name: {"lstrip": False, "rstrip": False} for name in loose})
 
 
-def with_added(tokenizer: Family, tokens: Sequence[Any], roles: Iterable[str]) -> Family:
+def with_added(tokenizer: Vocab, tokens: Sequence[Any], roles: Iterable[str]) -> Vocab:
     """Have these `AddedToken`s match in text, and append the new ones. `roles` are the tokens that have a role."""
     asked = {token.content: token for token in tokens}
     flags = {
@@ -110,6 +112,59 @@ def with_added(tokenizer: Family, tokens: Sequence[Any], roles: Iterable[str]) -
     )
 
 
-def _flagged(tokenizer: Family, flags: dict[str, dict[str, bool]]) -> Family:
+def _flagged(tokenizer: Vocab, flags: dict[str, dict[str, bool]]) -> Vocab:
     added = [token | flags.get(name, {}) for name, token in tokenizer.added.items()]
     return tokenizer if added == tokenizer.spec["added_tokens"] else tokenizer.edited(added_tokens=added)
+
+
+def add_specials(tokenizer: Vocab, specials: Sequence[Special], fixed: int) -> Vocab:
+    """Append the tokens that are new and reuse the others. No id below `fixed` moves."""
+    kinds: dict[str, Kind] = {}
+    for special in specials:
+        if special.token in tokenizer.ids:
+            _check_reuse(tokenizer, special)
+        else:
+            kinds.setdefault(special.token, special.kind or ("control" if special.role else "special"))
+    roles: dict[str, str] = {special.role: special.token for special in specials if special.role}
+    if tokenizer.unknown and roles.get("unk", tokenizer.unknown) != tokenizer.unknown:
+        raise TokgraftError(
+            f"The unknown token is {tokenizer.unknown!r} and can't become {roles['unk']!r}. Drop that role."
+        )
+    if not kinds and not roles and all(special.id is None for special in specials):
+        return tokenizer
+    grown = with_specials(tokenizer, kinds, roles)
+    return _placed(guarded(grown, grown.unmatched - tokenizer.unmatched), specials, fixed)
+
+
+def _check_reuse(tokenizer: Vocab, special: Special) -> None:
+    kind = tokenizer.kind(special.token)
+    kinds = {kind, "control"} if tokenizer.is_control(special.token) else {kind}
+    needs_special = special.role is not None and kind != "special"
+    if kind in ("ordinary", "byte") or needs_special or (special.kind and special.kind not in kinds):
+        raise TokgraftError(
+            f"{special.token!r} exists with id {tokenizer.ids[special.token]} and the kind `{kind}`. Changing that "
+            "would change the ids of old text, and it can't have two ids. Choose another token, or leave it out."
+        )
+
+
+def _placed(tokenizer: Vocab, specials: Sequence[Special], fixed: int) -> Vocab:
+    """Move tokens to the ids asked for. The other new tokens keep their order around them."""
+    places = {special.id: special.token for special in specials if special.id is not None}
+    size = len(tokenizer.tokens)
+    for id, token in places.items():
+        if tokenizer.ids[token] != id and min(id, tokenizer.ids[token]) < fixed:
+            held = min(id, tokenizer.ids[token])
+            raise TokgraftError(
+                f"{token!r} can't have id {id}: the base gives id {held} to {tokenizer.tokens[held]!r}. "
+                f"New ids start at {fixed}."
+            )
+        if id >= size:
+            raise TokgraftError(
+                f"{token!r} can't have id {id}: there are only {size} tokens, and ids have no gaps. "
+                "Lower the id, raise the size or fill the gap with a reserved block."
+            )
+    if all(tokenizer.ids[token] == id for id, token in places.items()):
+        return tokenizer
+    moved = set(places.values())
+    others = (token for token in tokenizer.tokens if token not in moved)
+    return tokenizer.renumbered([places[id] if id in places else next(others) for id in range(size)])

@@ -4,12 +4,13 @@ import base64
 from typing import Any
 
 from tokgraft.errors import TokgraftError
-from tokgraft.families import classes, recognise, spm
+from tokgraft.families import classes, spm
 from tokgraft.families.byte_level import split_by
-from tokgraft.families.family import Family, Json, all_merges
-from tokgraft.families.marked import replace, spacing_decoder
+from tokgraft.families.registry import recognise
+from tokgraft.families.space_marked import replace, spacing_decoder
 from tokgraft.families.specials import matching
 from tokgraft.families.unigram import NEVER
+from tokgraft.families.vocab import Json, Vocab, all_merges
 
 APART = "\U000e0002"
 """An unassigned character that is a grapheme by itself."""
@@ -25,7 +26,7 @@ def blank_spec(**parts: Any) -> Json:
     return {"version": "1.0", "added_tokens": [], **dict.fromkeys(keys), **parts}
 
 
-def from_spm(proto: spm.Model) -> Family:
+def from_spm(proto: spm.Model) -> Vocab:
     if proto.trainer_spec.treat_whitespace_as_suffix:
         raise TokgraftError("tokenizer.json can't express `treat_whitespace_as_suffix`. Use a model without it.")
     pieces = spm.pieces_of(proto)

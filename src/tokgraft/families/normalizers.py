@@ -7,7 +7,7 @@ from sentencepiece import SentencePieceNormalizer
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.family import Family, steps
+from tokgraft.families.vocab import Vocab, steps
 
 RULES = ("identity", "nfkc", "nfkc_cf", "nmt_nfkc", "nmt_nfkc_cf")
 _ASSIGNED = [*range(1, 0xD800), *range(0xE000, 0x32000)]
@@ -23,7 +23,7 @@ def named_normalizer(rule: str) -> Any:
     return spec
 
 
-def normalizer_like(tokenizer: Family) -> Any:
+def normalizer_like(tokenizer: Vocab) -> Any:
     """Treat characters, runs of spaces and the start of a text as `tokenizer` does."""
     if tokenizer.proto:
         return tokenizer.proto.normalizer_spec
@@ -38,7 +38,7 @@ def normalizer_like(tokenizer: Family) -> Any:
     )
 
 
-def _charsmap(tokenizer: Family, folds: bool) -> bytes:
+def _charsmap(tokenizer: Vocab, folds: bool) -> bytes:
     normalizers = steps(tokenizer.spec["normalizer"])
     for step in normalizers:
         if step["type"] == "Precompiled":

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from tokgraft.config.groups import TrainerOptions
+from tokgraft.config.trainer_options import LAYOUT, with_defaults
 from tokgraft.families import spm
-from tokgraft.families.family import Family
 from tokgraft.families.from_spm import from_spm
-from tokgraft.settings import TrainerOptions
-from tokgraft.trainer_options import LAYOUT, with_defaults
+from tokgraft.families.vocab import Vocab
 
 
-def empty(trainer: TrainerOptions | None) -> Family:
+def empty(trainer: TrainerOptions | None) -> Vocab:
     """SentencePiece lays out the unknown, control and byte pieces. Of ordinary ones only `▁` is kept."""
     options: dict[str, Any] = with_defaults(trainer or {})
     layout = {key: value for key, value in options.items() if key in LAYOUT}
@@ -24,7 +24,7 @@ def empty(trainer: TrainerOptions | None) -> Family:
     return from_spm(spm.with_pieces(model, pieces))
 
 
-def nemo_vocabulary(tokenizer: Family) -> bytes:
+def nemo_vocabulary(tokenizer: Vocab) -> bytes:
     """NeMo's `vocab.txt`: word starts bare and the rest with `##`, without the unknown, BOS, EOS and PAD tokens."""
     skipped = {tokenizer.unknown, *(tokenizer.role(role) for role in spm.ROLES)}
     lines = [

@@ -2,16 +2,17 @@
 
 import re
 
-from tokgraft.families import recognise, spm
+from tokgraft.families import spm
 from tokgraft.families.byte_level import ByteLevelBpe
-from tokgraft.families.family import Family
 from tokgraft.families.from_spm import from_spm
 from tokgraft.families.normalizers import normalizer_like
+from tokgraft.families.registry import recognise
 from tokgraft.families.unigram import exact
+from tokgraft.families.vocab import Vocab
 from tokgraft.families.wordpiece import WordPiece
 
 
-def to_unigram(base: Family, base_score: float) -> Family:
+def to_unigram(base: Vocab, base_score: float) -> Vocab:
     """Respell the base's tokens as SentencePiece pieces, and append the few that SentencePiece can't do without."""
     types = {piece.piece: piece.type for piece in base.proto.pieces} if base.proto else {}
     pieces: dict[str, int] = {}
@@ -43,7 +44,7 @@ def to_unigram(base: Family, base_score: float) -> Family:
     return recognise(unigram.spec | carried | {"added_tokens": added}, config, unigram.proto)
 
 
-def _respelled(base: Family, token: str) -> tuple[str, int]:
+def _respelled(base: Vocab, token: str) -> tuple[str, int]:
     if token == (base.unknown or base.role("unk")):
         return token, spm.UNKNOWN
     kinds = {"special": spm.CONTROL, "control": spm.CONTROL, "user_defined": spm.USER_DEFINED, "byte": spm.BYTE}

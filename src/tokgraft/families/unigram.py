@@ -8,15 +8,15 @@ from typing import Any, Self
 from tokenizers import models
 
 from tokgraft.families import spm
-from tokgraft.families.family import Json, substrings
-from tokgraft.families.marked import Marked
-from tokgraft.ranking import Learned
+from tokgraft.families.learned import Learned
+from tokgraft.families.space_marked import SpaceMarked
+from tokgraft.families.vocab import Json, substrings
 
 NEVER = -1e4
 """tokenizers can match every piece of a unigram model. With this score it doesn't."""
 
 
-class Unigram(Marked):
+class Unigram(SpaceMarked):
     @cached_property
     def tokens(self) -> list[str]:
         return [piece for piece, _ in self.spec["model"]["vocab"]]

@@ -10,14 +10,14 @@ from typing import Self
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.family import Family
+from tokgraft.families.learned import Learned
 from tokgraft.families.specials import added_token
-from tokgraft.ranking import Learned
+from tokgraft.families.vocab import Vocab
 
 _CONTINUATION, _HAN, _SPACE = 1, 2, 4
 
 
-class WordPiece(Family):
+class WordPiece(Vocab):
     @cached_property
     def prefix(self) -> str:
         return str(self.spec["model"]["continuing_subword_prefix"])

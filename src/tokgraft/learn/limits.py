@@ -5,11 +5,11 @@ from itertools import compress
 
 import numpy as np
 
+from tokgraft.config.groups import Segmenter
 from tokgraft.corpus.secrets import without_secrets
 from tokgraft.corpus.words import Mask, Words
-from tokgraft.learn.corpus import Corpus
 from tokgraft.learn.spread import widespread
-from tokgraft.settings import Segmenter
+from tokgraft.learn.symbols import SymbolText
 
 Spell = Callable[[str], bytes]
 """From a code to its text."""
@@ -24,7 +24,7 @@ class Limits:
         self._words = Words(segmenter if segmenter and segmenter.engine != "none" else Segmenter())
         self._binding = {"min_documents"} if documents > 1 else set()
 
-    def kept(self, codes: Sequence[str], spell: Spell, corpus: Corpus) -> list[str]:
+    def kept(self, codes: Sequence[str], spell: Spell, corpus: SymbolText) -> list[str]:
         """The codes that may be learned from this corpus, in their order."""
         spread = widespread(corpus, codes, self.documents)
         return list(compress(codes, self.allow(list(map(spell, codes)), spread)))

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokgraft.corpus.words import Mask
-from tokgraft.learn.corpus import MIX, Corpus, Documents, Passage, distinct
 from tokgraft.learn.limits import Limits, Spell
+from tokgraft.learn.symbols import MIX, Documents, SymbolRun, SymbolText, distinct
 
 Places = NDArray[np.intp]
 
@@ -21,7 +21,7 @@ _CHUNK = 1 << 16
 """Places that are worked on at a time, so that the temporary arrays stay in the cache."""
 
 
-def with_phrases(corpus: Corpus, size: int, limits: Limits, spell: Spell, across: bool = True) -> Corpus:
+def with_phrases(corpus: SymbolText, size: int, limits: Limits, spell: Spell, across: bool = True) -> SymbolText:
     """Encode the corpus with up to `size` more merges. A token that straddles a word boundary becomes a cut.
 
     Without `across`, so does one of several words.
@@ -39,7 +39,7 @@ def with_phrases(corpus: Corpus, size: int, limits: Limits, spell: Spell, across
 class _Text:
     """A linked list of tokens. A token, and the pair that it begins, keep the place of their first part."""
 
-    def __init__(self, corpus: Corpus, limits: Limits, spell: Spell, across: bool) -> None:
+    def __init__(self, corpus: SymbolText, limits: Limits, spell: Spell, across: bool) -> None:
         self._limits, self._spell, self._across = limits, spell, across
         self.names, self._passages = list(corpus.names), corpus.passages
         sizes = [len(passage.symbols) for passage in corpus.passages]
@@ -84,13 +84,13 @@ class _Text:
         self.names += self._codes(keys[best[made]])
         return int(made.sum())
 
-    def passages(self) -> list[Passage]:
+    def passages(self) -> list[SymbolRun]:
         passages = []
         for passage, start, end in zip(self._passages, self._edges, self._edges[1:], strict=False):
             places = start + np.flatnonzero(self._next[start:end] > 0)
             tokens = self._tokens[places] * self._fits(places, self._next[places])
             documents = passage.documents.among(places - start)
-            passages.append(Passage(passage.weight, tokens, self._starts[places], documents))
+            passages.append(SymbolRun(passage.weight, tokens, self._starts[places], documents))
         return passages
 
     def _barred(self, places: Places, keys: NDArray[np.int64], pairs: Places, asked: Mask) -> Places:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from tokgraft.learn.splitters import Splitter
 
 
-def prune(
+def rank(
     uses: dict[str, float], splitter: Splitter, savings: dict[str, float], pinned: Collection[str]
 ) -> tuple[list[tuple[str, float]], int]:
     """Return the candidates, best first, each with its uses where it is the last; and how many can't be left out.

@@ -5,22 +5,23 @@ from dataclasses import replace
 from functools import partial
 
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family
-from tokgraft.families.marked import WordLevel
+from tokgraft.families.learned import Learned
+from tokgraft.families.reach import cut_words, unreachable
 from tokgraft.families.unigram import Unigram
-from tokgraft.forking import together
-from tokgraft.learn.pool import Pool
-from tokgraft.learn.pruning import prune
+from tokgraft.families.vocab import Vocab
+from tokgraft.families.word_level import WordLevel
+from tokgraft.learn.candidates import Candidates
+from tokgraft.learn.pruning import rank
+from tokgraft.learn.ranking import Ranking
 from tokgraft.learn.splitters import Lattice, Merges
-from tokgraft.ranking import Learned, Ranking
-from tokgraft.reach import cut_words, unreachable
+from tokgraft.util.forking import together
 
 _UNKNOWN = 4.0
 """What it is worth, in tokens, that a character is not lost as unknown."""
 
 
 def select(
-    pool: Pool, stock: Family, required_terms: Sequence[str], protected: Sequence[str], most: int, threads: int = 1
+    pool: Candidates, stock: Vocab, required_terms: Sequence[str], protected: Sequence[str], most: int, threads: int = 1
 ) -> Ranking:
     """Try the candidates on the real tokenizer, and rank those that are fit.
 
@@ -49,7 +50,7 @@ def select(
         barred |= unfit
 
 
-def _favouring(pool: Pool, stock: Unigram, pieces: list[str]) -> Pool:
+def _favouring(pool: Candidates, stock: Unigram, pieces: list[str]) -> Candidates:
     """Score each piece above every other path through a trained model."""
     scores, uses, rescored = dict(pool.scores or {}), dict(pool.uses), dict(pool.rescored)
     lowest = min((scores[code] for code in uses), default=-20.0)
@@ -65,7 +66,7 @@ def _favouring(pool: Pool, stock: Unigram, pieces: list[str]) -> Pool:
     return replace(pool, scores=scores, uses=uses, rescored=rescored)
 
 
-def _term_pieces(stock: Family, terms: Sequence[str]) -> dict[str, str]:
+def _term_pieces(stock: Vocab, terms: Sequence[str]) -> dict[str, str]:
     """The pieces to add, each with its term."""
     pieces = {}
     for term in terms:
@@ -85,7 +86,7 @@ def _term_pieces(stock: Family, terms: Sequence[str]) -> dict[str, str]:
 class _Trial:
     """The candidates that are left without the barred ones, and with the required terms."""
 
-    def __init__(self, pool: Pool, stock: Family, terms: dict[str, str], barred: set[str]) -> None:
+    def __init__(self, pool: Candidates, stock: Vocab, terms: dict[str, str], barred: set[str]) -> None:
         self.pool, self.stock, self.terms = pool, stock, terms
         by_piece = {piece: code for code in reversed(pool.uses) if (piece := pool.piece(code)) not in barred}
         allowed = set(by_piece.values())
@@ -153,7 +154,7 @@ class _Trial:
 
     def ranking(self) -> Ranking:
         savings = {code: self._saving(self.pool.piece(code)) for code in self.uses if len(code) == 1}
-        ranked, required = prune(self.uses, self.splitter, savings, self.pinned)
+        ranked, required = rank(self.uses, self.splitter, savings, self.pinned)
         return Ranking(
             self.loose + self.learned(ranked), len(self.loose) + required, self.pool.rescored, self.pool.missing
         )

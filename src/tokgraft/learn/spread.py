@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokgraft.corpus.words import Mask, to_codes
-from tokgraft.learn.corpus import Corpus, Passage, distinct, mixed
+from tokgraft.learn.symbols import SymbolRun, SymbolText, distinct, mixed
 
 _BITS = 22
 _SHIFT = np.uint64(64 - _BITS)
 
 
-def widespread(corpus: Corpus, codes: Sequence[str], least: int) -> Mask:
+def widespread(corpus: SymbolText, codes: Sequence[str], least: int) -> Mask:
     """For each code, whether at least `least` documents hold it. With 1, it needn't occur at all.
 
     Passages are searched in ever larger batches from all over the corpus. A code that has been found often enough
@@ -47,7 +47,7 @@ class _Search:
         order = np.argsort(hashes)
         self._hashes, self._codes = hashes[order], wanted[order]
 
-    def within(self, passage: Passage) -> NDArray[np.int64]:
+    def within(self, passage: SymbolRun) -> NDArray[np.int64]:
         """Each find, with the code's number in the high half and the document's in the low."""
         symbols = np.append(passage.symbols, np.zeros(self._longest, np.uint32))
         places = np.flatnonzero(symbols)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokgraft.files import read_json
 from tokgraft.planning.plan import Plan
+from tokgraft.util.files import read_json
 
 _ENTRY = r"^\d{{4}}-\d\d-\d\d \S+ {level} (.*?)(?=^\d{{4}}-\d\d-\d\d \S+ [A-Z]+ |\Z)"
 

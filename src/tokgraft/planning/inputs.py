@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tokgraft.config.groups import InputFile, Source
 from tokgraft.errors import TokgraftError
-from tokgraft.files import digest, read_json, to_json, write
 from tokgraft.planning.matching import column_of, match
-from tokgraft.settings import InputFile, Source
+from tokgraft.util.files import digest, read_json, to_json, write
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tokgraft.artifact.versions import RESULTS
+from tokgraft.config.groups import Source
 from tokgraft.corpus.readers import FORMAT_KEYS, format_of, is_binary, read_documents
 from tokgraft.errors import TokgraftError
-from tokgraft.settings import Source
-from tokgraft.versions import RESULTS
 
 _PAPERWORK = re.compile(
     r"(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|AUTHORS|CITATION)([-_.].*)?"

@@ -10,23 +10,23 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tokgraft import hub
-from tokgraft.config import MAX_SIZE, Config
+from tokgraft.artifact.versions import RESULTS
+from tokgraft.config.groups import InputFile, Segmenter, Source
+from tokgraft.config.schema import MAX_SIZE, Config
+from tokgraft.config.trainer_options import LAYOUT, with_defaults
 from tokgraft.corpus.dictionary import read_terms
 from tokgraft.corpus.readers import read_documents, text_bytes
 from tokgraft.errors import TokgraftError
-from tokgraft.files import read_json, to_json, write
-from tokgraft.layout import files_of
-from tokgraft.planning.checkpoint import checkpoint_jobs
+from tokgraft.formats import hub
+from tokgraft.formats.layout import files_of
 from tokgraft.planning.fingerprint import fingerprint, libraries
 from tokgraft.planning.inputs import Inputs
-from tokgraft.settings import InputFile, Segmenter, Source
-from tokgraft.text import read_lines
-from tokgraft.trainer_options import LAYOUT, with_defaults
-from tokgraft.versions import RESULTS
+from tokgraft.planning.preflight import checkpoint_jobs
+from tokgraft.util.files import read_json, to_json, write
+from tokgraft.util.text import read_lines
 
 if TYPE_CHECKING:
-    from tokgraft.families import Family
+    from tokgraft.families.vocab import Vocab
 
 Arguments = dict[str, Any]
 
@@ -66,7 +66,7 @@ class Plan:
                 write(path, content)
         self.inputs.save()
 
-    def load_stock(self) -> "Family":
+    def load_stock(self) -> "Vocab":
         """What the base job will make. It takes seconds, so callers let `inputs` remember what they find."""
         from tokgraft.stages.base import prepare
 

@@ -3,18 +3,18 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
-from tokgraft.families import Family
+from tokgraft.config.groups import Runtime, Segmenter
+from tokgraft.corpus.presegment import CONFIG_KEY, prepare
+from tokgraft.families.vocab import Vocab
 from tokgraft.report.figures import Figures, figures
-from tokgraft.report.usage import Encoding, Meter, Usage, Vocabulary, total
-from tokgraft.runtime import CONFIG_KEY, prepare
-from tokgraft.settings import Runtime, Segmenter
+from tokgraft.report.usage import Encoding, Meter, TokenTexts, Usage, total
 
 _BATCH = 1000
 
 
-def compare(tokenizers: Sequence[Family], documents: Iterable[str], segmenter: Segmenter) -> list[Figures]:
+def compare(tokenizers: Sequence[Vocab], documents: Iterable[str], segmenter: Segmenter) -> list[Figures]:
     """The first tokenizer is the base of the others. The documents, of which there must be one, are streamed."""
-    vocabularies, meter, documents = list(map(Vocabulary, tokenizers)), Meter(segmenter), iter(documents)
+    vocabularies, meter, documents = list(map(TokenTexts, tokenizers)), Meter(segmenter), iter(documents)
     sums: list[Usage] = []
     while batch := list(itertools.islice(documents, _BATCH)):
         usages = [meter.usage(each, _encode(each.tokenizer, batch), batch) for each in vocabularies]
@@ -25,13 +25,13 @@ def compare(tokenizers: Sequence[Family], documents: Iterable[str], segmenter: S
     ]
 
 
-def _encode(tokenizer: Family, documents: list[str]) -> Encoding:
+def _encode(tokenizer: Vocab, documents: list[str]) -> Encoding:
     if runtime := tokenizer.config.get(CONFIG_KEY):
         documents = [prepare(document, Runtime(**runtime)) for document in documents]
     return Encoding.of(tokenizer.encode(documents))
 
 
-def _new(tokenizer: Family, base: Family) -> list[int] | None:
+def _new(tokenizer: Vocab, base: Vocab) -> list[int] | None:
     """The ids that were learned on top of the base, if the tokenizer extends it."""
     if tokenizer.tokens[: len(base.tokens)] != base.tokens:
         return None

@@ -19,13 +19,13 @@ _REACH = 2
 """The forecast runs to this many times the largest size built. Further out it is too hopeful."""
 _POINTS = 200
 
-Kind = Literal["measured", "estimated", "forecast"]
+PointKind = Literal["measured", "estimated", "forecast"]
 
 
 class Point(Struct, frozen=True):
     added: int
     tokens: int
-    kind: Kind
+    kind: PointKind
 
 
 class Splits:

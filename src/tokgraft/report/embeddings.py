@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tokgraft.text import read_object
+from tokgraft.util.text import read_object
 
 _WIDTHS = ("embedding_size", "hidden_size", "n_embd", "d_model", "dim")
 

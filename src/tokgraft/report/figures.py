@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from tokgraft.report.usage import Usage, Vocabulary
+from tokgraft.report.usage import TokenTexts, Usage
 
 RARE = 5
 """A token with fewer uses than this, but some, is rare."""
@@ -32,7 +32,7 @@ class Figures(Struct, frozen=True):
 
 
 def figures(
-    usage: Usage, vocabulary: Vocabulary, base: Usage | None = None, new: Sequence[int] | None = None
+    usage: Usage, vocabulary: TokenTexts, base: Usage | None = None, new: Sequence[int] | None = None
 ) -> Figures:
     """`new` lists the ids of the learned tokens."""
     tokens, uses = usage.tokens, usage.counts[list(new or ())]

@@ -8,8 +8,8 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from tokgraft.mapping import Mapping
-from tokgraft.recipes import public_settings
+from tokgraft.artifact.idmap import Mapping
+from tokgraft.artifact.recipes import public_settings
 from tokgraft.report import chart, curve, embeddings, figures, quotes
 from tokgraft.report.summary import Summary
 from tokgraft.report.sweep import ALL, Sweep

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tokgraft.mapping import Mapping
-from tokgraft.report.sweep import ALL, Run, Sweep
-from tokgraft.spelling import is_whole, readable
+from tokgraft.artifact.idmap import Mapping
+from tokgraft.report.sweep import ALL, Measurement, Sweep
+from tokgraft.util.spelling import is_whole, readable
 
 _PASSAGES = 4
 _LENGTH = 220
@@ -25,7 +25,7 @@ def choose_passages(sweep: Sweep) -> list[int]:
     return sorted({int(fair[(2 * n + 1) * len(fair) // (2 * _PASSAGES)]) for n in range(_PASSAGES)})
 
 
-def passage(run: Run, document: int, new: set[int]) -> tuple[list[Chip], int, bool]:
+def passage(run: Measurement, document: int, new: set[int]) -> tuple[list[Chip], int, bool]:
     """The start of a document, the number of tokens in all of it, and whether it was cut short."""
     ids, length = run.encoding.documents(document, document + 1).ids.tolist(), 0
     chips: list[Chip] = []
@@ -38,7 +38,7 @@ def passage(run: Run, document: int, new: set[int]) -> tuple[list[Chip], int, bo
     return chips, len(ids), False
 
 
-def _whole_characters(run: Run, ids: list[int]) -> Iterator[tuple[list[int], bytes]]:
+def _whole_characters(run: Measurement, ids: list[int]) -> Iterator[tuple[list[int], bytes]]:
     group, text = [], b""
     for id in ids:
         group.append(id)

@@ -5,18 +5,18 @@ import io
 
 from msgspec import Struct, structs
 
-from tokgraft.ranking import Ranking
+from tokgraft.config.groups import Method
+from tokgraft.learn.ranking import Ranking
 from tokgraft.report import curve
-from tokgraft.report.curve import Kind, Point, Splits
+from tokgraft.report.curve import Point, PointKind, Splits
 from tokgraft.report.embeddings import Embeddings, parameters
 from tokgraft.report.figures import Figures, figures, is_lossy
 from tokgraft.report.sweep import ALL, Manifest, Sweep
-from tokgraft.settings import Method
 
 FORMAT = 1
 
 
-class Size(Struct, frozen=True):
+class SizeFigures(Struct, frozen=True):
     size: int
     version: str
     vocab_size: int
@@ -35,7 +35,7 @@ class Recommendation(Struct, frozen=True):
     tokens: int
     savings: float | None
     parameters: int | None
-    kind: Kind
+    kind: PointKind
 
 
 class Summary(Struct, frozen=True):
@@ -45,7 +45,7 @@ class Summary(Struct, frozen=True):
     base: dict[str, Figures] | None
     base_is_lossy: bool
     """The base makes unknown tokens of text that the result keeps, so savings against it are understated."""
-    sizes: list[Size]
+    sizes: list[SizeFigures]
     curve: list[Point]
     embeddings: Embeddings | None
 
@@ -85,10 +85,10 @@ def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddi
     return Summary(FORMAT, name, recommended, base, lossy, sizes, points, embeddings)
 
 
-def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None) -> Size:
+def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None) -> SizeFigures:
     run, new = sweep.sizes[manifest.size], sweep.learned[: manifest.obtained]
     changed = {each.check: each.failures for each in manifest.findings}
-    return Size(
+    return SizeFigures(
         size=manifest.size,
         version=manifest.version,
         vocab_size=manifest.vocab_size,

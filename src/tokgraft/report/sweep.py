@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tokgraft.artifact.verdict import HeldoutIds, Measured, Verdict
+from tokgraft.config.groups import Segmenter
 from tokgraft.corpus.shards import Passage
-from tokgraft.families import Family
-from tokgraft.report.usage import Encoding, Integers, Meter, Usage, Vocabulary, total
-from tokgraft.settings import Segmenter
-from tokgraft.verdict import Measured, Stream, Verdict
+from tokgraft.families.vocab import Vocab
+from tokgraft.report.usage import Encoding, Integers, Meter, TokenTexts, Usage, total
 
 ALL = "(all)"
 """In place of a source's name, all sources together."""
@@ -28,10 +28,10 @@ class Manifest(Verdict, frozen=True):
 
 
 @dataclass(frozen=True)
-class Run:
+class Measurement:
     """One tokenizer on the held-out text."""
 
-    vocabulary: Vocabulary
+    vocabulary: TokenTexts
     encoding: Encoding
     usage: dict[str, Usage]
     """Of `ALL`, and then of each source."""
@@ -41,14 +41,14 @@ class Run:
 class Sweep:
     manifests: dict[int, Manifest]
     """From the smallest size up."""
-    base: Run | None
-    sizes: dict[int, Run]
+    base: Measurement | None
+    sizes: dict[int, Measurement]
     """All in the ids of the largest size."""
     learned: list[int]
     """The ids of the learned tokens, by rank. Each size has the first `obtained` of them."""
 
     @property
-    def largest(self) -> Run:
+    def largest(self) -> Measurement:
         return self.sizes[max(self.sizes)]
 
     def uses(self, size: int) -> Integers:
@@ -58,21 +58,21 @@ class Sweep:
 
 def measure(
     manifests: dict[int, Manifest],
-    largest: Family,
-    base: Family | None,
+    largest: Vocab,
+    base: Vocab | None,
     pieces: Sequence[str],
     measured: Measured,
     heldout: Sequence[Passage],
     segmenter: Segmenter,
 ) -> Sweep:
     """`pieces` are the ranked ones. Sizes differ only in their special tokens' ids, so one vocabulary serves all."""
-    vocabulary, specials = Vocabulary(largest), manifests[max(manifests)].special_tokens
+    vocabulary, specials = TokenTexts(largest), manifests[max(manifests)].special_tokens
     encodings = [
         (vocabulary, _encoding(measured.sizes[size], {id: specials[t] for t, id in manifest.special_tokens.items()}))
         for size, manifest in manifests.items()
     ]
     if base and measured.base:
-        encodings.append((Vocabulary(base), _encoding(measured.base, {})))
+        encodings.append((TokenTexts(base), _encoding(measured.base, {})))
 
     meter, start = Meter(segmenter), 0
     found: list[dict[str, list[Usage]]] = [defaultdict(list) for _ in encodings]
@@ -82,12 +82,14 @@ def measure(
             usages[passage.source].append(meter.usage(spelling, encoding.documents(start, stop), passage.documents))
         start = stop
     by_source = [{source: total(usages) for source, usages in each.items()} for each in found]
-    runs = [Run(*pair, {ALL: total(each.values())} | each) for pair, each in zip(encodings, by_source, strict=True)]
+    runs = [
+        Measurement(*pair, {ALL: total(each.values())} | each) for pair, each in zip(encodings, by_source, strict=True)
+    ]
     learned = [largest.ids[piece] for piece in pieces if piece in largest.ids and piece not in specials]
     return Sweep(manifests, runs[-1] if base else None, dict(zip(manifests, runs, strict=False)), learned)
 
 
-def _encoding(stream: Stream, moved: dict[int, int]) -> Encoding:
+def _encoding(stream: HeldoutIds, moved: dict[int, int]) -> Encoding:
     ids = np.frombuffer(stream.ids, np.uint32)
     table = np.arange(max([int(ids.max(initial=0)), *moved]) + 1)
     table[list(moved)] = list(moved.values())

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tokgraft.config.groups import Segmenter
 from tokgraft.corpus.words import Mask, Words
-from tokgraft.families import Family
-from tokgraft.settings import Segmenter
-from tokgraft.spelling import is_whole
+from tokgraft.families.vocab import Vocab
+from tokgraft.util.spelling import is_whole
 
 Integers = NDArray[np.int64]
 
@@ -37,10 +37,10 @@ class Encoding:
         )
 
 
-class Vocabulary:
+class TokenTexts:
     """The text of every id."""
 
-    def __init__(self, tokenizer: Family) -> None:
+    def __init__(self, tokenizer: Vocab) -> None:
         self.tokenizer = tokenizer
         self.texts = [tokenizer.text(token) for token in tokenizer.tokens]
         self.unknown = [tokenizer.ids[tokenizer.unknown]] if tokenizer.unknown in tokenizer.ids else []
@@ -92,12 +92,12 @@ class Meter:
         self._words = Words(segmenter)
         self._boundaries = functools.lru_cache(maxsize=4)(self._find_boundaries)
 
-    def usage(self, vocabulary: Vocabulary, encoding: Encoding, documents: Sequence[str]) -> Usage:
+    def usage(self, vocabulary: TokenTexts, encoding: Encoding, documents: Sequence[str]) -> Usage:
         counts = np.bincount(encoding.ids, minlength=len(vocabulary.texts))
         size = len("".join(documents).encode())
         return Usage(len(documents), size, self.straddling(vocabulary, encoding), counts)
 
-    def straddling(self, vocabulary: Vocabulary, encoding: Encoding) -> int:
+    def straddling(self, vocabulary: TokenTexts, encoding: Encoding) -> int:
         """How many tokens have a word boundary inside them, and yet are no run of whole words."""
         text, edges = vocabulary.spell(encoding)
         boundary, before = self._boundaries(text)
@@ -113,7 +113,7 @@ class Meter:
         return boundary, np.cumsum(boundary, dtype=np.int32) - boundary
 
 
-def straddle_share(tokenizer: Family, ids: Sequence[Sequence[int]], segmenter: Segmenter | None = None) -> float:
+def straddle_share(tokenizer: Vocab, ids: Sequence[Sequence[int]], segmenter: Segmenter | None = None) -> float:
     """The share of tokens that straddle a word boundary, given the ids of each document."""
     encoding = Encoding.of(ids)
-    return Meter(segmenter or Segmenter()).straddling(Vocabulary(tokenizer), encoding) / max(len(encoding.ids), 1)
+    return Meter(segmenter or Segmenter()).straddling(TokenTexts(tokenizer), encoding) / max(len(encoding.ids), 1)

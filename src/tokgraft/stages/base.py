@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+from tokgraft.config.groups import BaseOptions, Method, Runtime, TrainerOptions
+from tokgraft.corpus.presegment import CONFIG_KEY
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, formats, scratch
+from tokgraft.families import scratch
 from tokgraft.families.to_unigram import to_unigram
-from tokgraft.files import write_folder
-from tokgraft.runtime import CONFIG_KEY
-from tokgraft.settings import BaseOptions, Method, Runtime, TrainerOptions
+from tokgraft.families.vocab import Vocab
+from tokgraft.formats import loading
+from tokgraft.util.files import write_folder
 
 
 def base(
@@ -36,10 +38,10 @@ def prepare(
     base_score: float,
     trainer: TrainerOptions | None,
     runtime: Runtime | None,
-) -> tuple[Family | None, Family]:
+) -> tuple[Vocab | None, Vocab]:
     if path is None:
         return None, scratch.empty(trainer)
-    read = formats.read(path, options, exact=method == "native", to_extend=True)
+    read = loading.read(path, options, exact=method == "native", to_extend=True)
     if read.spec["model"].get("dropout") or read.spec["model"]["type"] == "WordLevel":
         raise TokgraftError(f"{path} is a word model or encodes with dropout, and can't be extended. Use another base.")
     if read.config.get("split_chinese"):

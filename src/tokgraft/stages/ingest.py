@@ -4,12 +4,12 @@ import hashlib
 import struct
 from pathlib import Path
 
+from tokgraft.config.groups import InputFile, Sampling
 from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_documents
 from tokgraft.corpus.reservoir import Document, Reservoir
 from tokgraft.corpus.shards import Ingested, Tally
-from tokgraft.progress import Progress
-from tokgraft.settings import InputFile, Sampling
+from tokgraft.util.progress import Progress
 
 
 def ingest(ingested: Path, files: dict[int, InputFile], sampling: Sampling, heldout_share: float) -> None:

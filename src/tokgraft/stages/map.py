@@ -3,13 +3,14 @@
 import logging
 from pathlib import Path
 
-from tokgraft import families
+from tokgraft.artifact.idmap import FORMAT, Mapping, Row
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, spm
+from tokgraft.families import spm
 from tokgraft.families.scratch import nemo_vocabulary
-from tokgraft.files import read_folder, read_json, to_json, write_folder
-from tokgraft.mapping import FORMAT, Mapping, Row
-from tokgraft.ranking import Ranking
+from tokgraft.families.vocab import Vocab
+from tokgraft.formats import stored
+from tokgraft.learn.ranking import Ranking
+from tokgraft.util.files import read_folder, read_json, to_json, write_folder
 
 log = logging.getLogger("tokgraft")
 
@@ -23,7 +24,7 @@ def map(
     dense_length: int | None = None,
 ) -> None:
     """Complete the folder. `copies` gives for a special token the base token or role that it copies."""
-    result, base = families.load(tokenizer), families.load_base(original)
+    result, base = stored.load(tokenizer), stored.load_base(original)
     first = len(base.tokens) if base else 0
     rows = [_row(id, token, result, base, copies) for id, token in enumerate(result.tokens[first:], first)]
     files = read_folder(tokenizer) | listings(result) | {"mapping.json": to_json(Mapping(FORMAT, rows), indent=0)}
@@ -40,11 +41,11 @@ def map(
     write_folder(folder, files)
 
 
-def listings(tokenizer: Family) -> dict[str, bytes]:
+def listings(tokenizer: Vocab) -> dict[str, bytes]:
     return {"tokenizer.vocab": spm.vocab_file(tokenizer.proto)} if tokenizer.proto else {}
 
 
-def _row(id: int, token: str, result: Family, base: Family | None, copies: dict[str, str]) -> Row:
+def _row(id: int, token: str, result: Vocab, base: Vocab | None, copies: dict[str, str]) -> Row:
     if base and token in copies:
         copied = base.ids.get(base.role(copies[token]) or copies[token])
         if copied is None:
@@ -60,11 +61,11 @@ def _row(id: int, token: str, result: Family, base: Family | None, copies: dict[
     return Row(id, token, parts)
 
 
-def dense_mapping(rows: list[Row], result: Family, length: int) -> bytes:
+def dense_mapping(rows: list[Row], result: Vocab, length: int) -> bytes:
     pad = result.ids[result.role("pad") or result.role("eos") or result.unknown or ""]
     return to_json([(row.base_ids + [pad] * length)[:length] for row in rows], indent=-1)
 
 
-def _unknown(result: Family, ranking: Ranking) -> list[tuple[str, int]]:
+def _unknown(result: Vocab, ranking: Ranking) -> list[tuple[str, int]]:
     absent = [(piece, count) for piece, count in ranking.missing.items() if piece not in result.ids]
     return sorted(absent, key=lambda entry: (-entry[1], entry[0]))

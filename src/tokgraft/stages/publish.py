@@ -4,11 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from tokgraft import recipes, versions
+from tokgraft.artifact import recipes, versions
+from tokgraft.artifact.idmap import Mapping
 from tokgraft.errors import TokgraftError
-from tokgraft.files import read_folder, read_json, to_json, write
-from tokgraft.mapping import Mapping
 from tokgraft.planning.fingerprint import libraries
+from tokgraft.util.files import read_folder, read_json, to_json, write
 
 log = logging.getLogger("tokgraft")
 

@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
-from tokgraft import families
 from tokgraft.errors import TokgraftError
 from tokgraft.families.unigram import Unigram
-from tokgraft.files import read_json
-from tokgraft.ranking import Ranking
+from tokgraft.formats import stored
+from tokgraft.learn.ranking import Ranking
+from tokgraft.util.files import read_json
 
 log = logging.getLogger("tokgraft")
 
@@ -16,7 +16,7 @@ def reindex(
     stock: Path, ranking: Path, grafted: Path, size: int, total: bool = False, specials: tuple[str, ...] = ()
 ) -> None:
     """Add `size` tokens or, with `total`, as many as make `size` together with the stock and `specials`."""
-    tokenizer, ranked = families.load(stock), read_json(ranking, Ranking)
+    tokenizer, ranked = stored.load(stock), read_json(ranking, Ranking)
     others = len(tokenizer.tokens) + len(set(specials) - tokenizer.ids.keys()) if total else 0
     asked = size - others
     if asked < ranked.required:

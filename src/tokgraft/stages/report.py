@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from tokgraft import families
+from tokgraft.artifact.idmap import Mapping
+from tokgraft.artifact.recipes import recipe_path
+from tokgraft.artifact.verdict import Measured
+from tokgraft.config.groups import Method, Segmenter
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Passage
-from tokgraft.files import read_json, to_json, write
-from tokgraft.mapping import Mapping
-from tokgraft.ranking import Ranking
-from tokgraft.recipes import recipe_path
+from tokgraft.formats import stored
+from tokgraft.learn.ranking import Ranking
 from tokgraft.report.embeddings import embeddings_of
 from tokgraft.report.page import render
 from tokgraft.report.summary import summarise, to_tsv
 from tokgraft.report.sweep import Manifest, measure
-from tokgraft.settings import Method, Segmenter
-from tokgraft.verdict import Measured
+from tokgraft.util.files import read_json, to_json, write
 
 
 def report(
@@ -38,8 +38,8 @@ def report(
     recipes = [read_json(recipe_path(root, read_json(path)), Manifest) for path in manifests]
     sweep = measure(
         {recipe.size: recipe for recipe in recipes},
-        families.load(largest),
-        families.load_base(original),
+        stored.load(largest),
+        stored.load_base(original),
         [token.piece for token in ranked.tokens],
         shards.load(measured, Measured),
         shards.load(heldout, list[Passage]),

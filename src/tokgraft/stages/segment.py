@@ -1,28 +1,13 @@
 """Encode a shard with the stock, and mark where words start and where no token may cross."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tokgraft import families
+from tokgraft.config.groups import Runtime, Segmenter
 from tokgraft.corpus import shards
-from tokgraft.corpus.secrets import without_secrets
-from tokgraft.corpus.shards import Packed, Passage, Segmented
-from tokgraft.corpus.words import Codes, Mask, Words, at_most, from_codes, matches, spread, to_codes
-from tokgraft.families import Family
-from tokgraft.families.streams import MARK, stream
-from tokgraft.progress import Progress
-from tokgraft.ranking import Learned
-from tokgraft.runtime import prepare
-from tokgraft.settings import Runtime, Segmenter
-
-_LONGEST_RUN = 512
-"""Symbols between two cuts. It keeps the trainers linear on text without punctuation."""
+from tokgraft.corpus.shards import Passage
+from tokgraft.corpus.words import Words
+from tokgraft.formats import stored
+from tokgraft.learn.segmentation import cut_up
 
 
 def segment(
@@ -38,125 +23,8 @@ def segment(
     threads: int = 1,
 ) -> None:
     """`marks` are special tokens that occur in the corpus. With `scripts`, only their characters are learned."""
-    tokenizer = families.load(stock)
-    passages = [_private(passage) for passage in shards.load(text, list[Passage])]
-    texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
-    if runtime:
-        texts = [[prepare(document, runtime) for document in documents] for documents in texts]
-    encoder, words, progress = _complete(tokenizer, texts), Words(segmenter), Progress()
-    with ThreadPoolExecutor(threads) as pool:
-        encoded = list(progress.over(pool.map(stream(encoder), texts), len(texts), f"shard {text.stem} encoded"))
-        alphabet = _Alphabet(encoder, [ids for ids, _ in encoded], open, split_digits)
-
-        def pack(passage: Passage, found: tuple[NDArray[np.int32], NDArray[np.int64]]) -> Packed:
-            ids, sizes = found
-            numbers = _numbers(passage, sizes)
-            symbols, starts, numbers = _mark(alphabet.places[ids], numbers, alphabet, words, scripts, split_digits)
-            edges = np.flatnonzero(np.diff(numbers, prepend=-1)).astype(np.uint32)
-            arrays = symbols, starts, edges, numbers[edges].astype(np.uint32)
-            return Packed(passage.weight, *(array.tobytes() for array in arrays))
-
-        packed = list(progress.over(pool.map(pack, passages, encoded), len(texts), f"shard {text.stem} cut into words"))
-    shards.save(segmented, Segmented(alphabet.pieces, packed))
-
-
-def _private(passage: Passage) -> Passage:
-    """Take out addresses and keys. Their characters follow, each by itself, so that none becomes unknown."""
-    texts, secrets = zip(*map(without_secrets, passage.documents), strict=True)
-    characters = sorted(set("".join(map("".join, secrets))))
-    numbers = passage.numbers + [(0, 1)] * len(characters)
-    return Passage(passage.source, passage.weight, [*texts, *characters], numbers)
-
-
-def _numbers(passage: Passage, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The number of each token's document, given how many tokens each text has."""
-    firsts, counts = np.array(passage.numbers).T
-    numbers = np.repeat(firsts, sizes)
-    for text, end in zip(np.flatnonzero(counts > 1), np.cumsum(sizes)[counts > 1], strict=True):
-        numbers[end - sizes[text] : end] += np.arange(sizes[text]) * counts[text] // sizes[text]
-    return numbers
-
-
-def _without(marks: list[str], tokenizer: Family, documents: list[str]) -> list[str]:
-    """Put a line end, which no token crosses, in place of each special token."""
-    added = [token for token in tokenizer.added if tokenizer.merging or tokenizer.kind(token) == "special"]
-    special = [*marks, MARK, *added, *tokenizer.unmatched]
-    whole = "\n".join(documents)
-    present = sorted((token for token in special if token in whole), key=len, reverse=True)
-    if not present:
-        return documents
-    pattern = re.compile("|".join(map(re.escape, present)))
-    return [pattern.sub("\n", document) for document in documents]
-
-
-def _complete(tokenizer: Family, texts: list[list[str]]) -> Family:
-    """Give each character that the stock lacks a token, so that it is one symbol."""
-    seen = np.zeros(0x110000, bool)
-    for documents in texts:
-        whole = "\n".join(documents)
-        seen[to_codes(whole)] = True
-        if not unicodedata.is_normalized("NFC", whole):
-            seen[to_codes(unicodedata.normalize("NFC", whole))] = True
-    characters = set(tokenizer.normalize(" ".join(from_codes(np.flatnonzero(seen)))))
-    missing = tokenizer.missing(characters)
-    return tokenizer.graft([Learned(piece) for piece in missing]) if missing else tokenizer
-
-
-class _Alphabet:
-    """The tokens that a shard uses, with what `_mark` needs to know about each. The first is the cut."""
-
-    def __init__(self, encoder: Family, encoded: Sequence[NDArray[np.int32]], open: bool, split_digits: bool) -> None:
-        used = np.zeros(len(encoder.tokens) + 1, bool)
-        for ids in encoded:
-            used[ids] = True
-        used[[-1, *(encoder.ids[token] for token in encoder.reserved if token in encoder.ids)]] = False
-        self.places = (np.cumsum(used) * used).astype(np.uint32)
-        self.pieces = ["", *(encoder.tokens[id] for id in np.flatnonzero(used).tolist())]
-
-        spelled = [b"\n", *map(encoder.spell, self.pieces[1:])]
-        self.spelled = np.array(spelled, object)
-        self.characters = np.array([len(text.translate(None, bytes(range(0x80, 0xC0)))) for text in spelled])
-        self.begins_character = np.array([text[0] & 0xC0 != 0x80 for text in spelled])
-        barred = re.compile(r"[\n\r]|  " + (r"|\d.|.\d" if split_digits else ""))
-        self.usable = np.array([not barred.search(text.decode(errors="replace")) for text in spelled])
-        self.left, self.right = np.array([(0, 0), *(encoder.joinable(p, open) for p in self.pieces[1:])], np.uint8).T
-
-
-def _mark(
-    symbols: Codes,
-    numbers: NDArray[np.int64],
-    alphabet: _Alphabet,
-    words: Words,
-    scripts: list[str],
-    split_digits: bool,
-) -> tuple[Codes, Mask, NDArray[np.int64]]:
-    """Insert the cuts, and say for each symbol whether a word starts with it and which document it is in."""
-    text = b"".join(alphabet.spelled[symbols].tolist()).decode(errors="ignore")
-    codes = to_codes(text + "\n")
-    ends = np.minimum(np.cumsum(alphabet.characters[symbols]), len(text))
-    begins = np.concatenate([[0], ends[:-1]])
-    on_character = alphabet.begins_character[symbols]
-    starts = words.starts(text)[begins] & on_character
-
-    usable = alphabet.usable[symbols]
-    if scripts:
-        others = np.concatenate([[0], np.cumsum(~_written_in(scripts, codes))])
-        usable &= others[ends] == others[begins - ~on_character]
-    cut = (alphabet.left[symbols] & np.roll(alphabet.right[symbols], 1)) == 0
-    if split_digits:
-        digit = matches(r"\d")[codes]
-        cut |= on_character & (digit[begins] | digit[begins - 1])
-    cut |= ~np.roll(usable, 1)
-
-    symbols, starts, cut = symbols[usable], starts[usable], cut[usable]
-    cut = at_most(cut, _LONGEST_RUN)
-    return spread(symbols, cut, 0), spread(starts | cut, cut, True), np.repeat(numbers[usable], 1 + cut)
-
-
-def _written_in(scripts: list[str], codes: Codes) -> Mask:
-    """The scripts' characters, the letters that they share (`ー`), their marks and joiners, and a word's space."""
-    own, shared = ("".join(rf"\p{{{key}={script}}}" for script in scripts) for key in ("Script", "Script_Extensions"))
-    wanted: Mask = matches(rf"(?:[{own}]|(?=\p{{L}})[{shared}])")[codes]
-    inherits = matches(r"\p{Script=Inherited}")[codes]
-    wanted = wanted[np.maximum.accumulate(np.arange(len(codes)) * (wanted | ~inherits))]
-    return wanted | np.equal(codes, 0x20) & np.roll(wanted, -1)
+    passages = shards.load(text, list[Passage])
+    shards.save(
+        segmented,
+        cut_up(passages, stored.load(stock), Words(segmenter), marks, scripts, open, split_digits, runtime, threads),
+    )

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tokgraft import families
+from tokgraft.config.groups import Boundaries, InputFile, Method, Segmenter, TrainerOptions
 from tokgraft.corpus.readers import read_all
-from tokgraft.files import to_json, write
-from tokgraft.learn import continued, direct
-from tokgraft.learn.corpus import Corpus
+from tokgraft.formats import stored
+from tokgraft.learn import continued_bpe, spm_trainer
 from tokgraft.learn.limits import Limits
 from tokgraft.learn.selection import select
-from tokgraft.settings import Boundaries, InputFile, Method, Segmenter, TrainerOptions
+from tokgraft.learn.symbols import SymbolText
+from tokgraft.util.files import to_json, write
 
 log = logging.getLogger("tokgraft")
 
@@ -36,19 +36,19 @@ def train(
     threads: int = 1,
 ) -> None:
     """Rank enough tokens for sizes of `fewest` to `most` new tokens."""
-    tokenizer = families.load(stock)
-    corpus = Corpus.load(segmented, threads)
+    tokenizer = stored.load(stock)
+    corpus = SymbolText.load(segmented, threads)
     limits = Limits(min_documents, max_words, segmenter)
     if method == "unigram":
-        pool = direct.task_adaptive(
+        pool = spm_trainer.task_adaptive(
             corpus, tokenizer, boundaries, most, trainer or {}, candidates, rescore_han_only, limits
         )
     elif trainer is not None:
-        pool = direct.from_scratch(corpus, tokenizer, boundaries, fewest, most, trainer, limits)
+        pool = spm_trainer.from_scratch(corpus, tokenizer, boundaries, fewest, most, trainer, limits)
     elif candidates:
-        pool = continued.given(corpus, tokenizer, candidates, limits)
+        pool = continued_bpe.given(corpus, tokenizer, candidates, limits)
     else:
-        pool = continued.learn(corpus, tokenizer, boundaries, most, limits)
+        pool = continued_bpe.learn(corpus, tokenizer, boundaries, most, limits)
     log.info("ranking %s candidates", f"{len(pool.uses):,}")
     ranked = select(pool, tokenizer, required_terms, read_all(protect), most, threads)
     write(ranking, to_json(replace(ranked, limits=limits.remark()), indent=-1))

@@ -1,42 +1,36 @@
 """Check the promises on the finished folders, through the real loaders."""
 
-import itertools
 import logging
-from array import array
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
-from tokgraft import behaviour, checks, families
-from tokgraft.behaviour import Behaviour
-from tokgraft.checks import Encoded
+from tokgraft.artifact.verdict import Measured, Verdict
+from tokgraft.artifact.versions import digests_in, version_of
+from tokgraft.config.groups import BaseOptions, InputFile, Method, Runtime
 from tokgraft.corpus import shards
+from tokgraft.corpus.presegment import prepare
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, classes
-from tokgraft.families.formats import auto_class, auto_tokenizer
-from tokgraft.families.originals import by_own_encoders
-from tokgraft.families.unigram import Unigram
-from tokgraft.files import read_json, to_json, write
-from tokgraft.forking import forked_map
-from tokgraft.layout import is_hub_folder
-from tokgraft.mapping import Mapping
-from tokgraft.probes import PROBES, around
-from tokgraft.runtime import CONFIG_KEY, prepare
-from tokgraft.settings import BaseOptions, InputFile, Method, Runtime
-from tokgraft.verdict import Check, Finding, Measured, Stream, Verdict
-from tokgraft.versions import digests_in, version_of
+from tokgraft.families.probes import PROBES, around
+from tokgraft.formats import stored
+from tokgraft.formats.loading import auto_class
+from tokgraft.util.files import to_json, write
+from tokgraft.util.forking import forked_map
+from tokgraft.verify.checks import Encoded
+from tokgraft.verify.sweep import (
+    _as_it_reads,
+    _nested,
+    _raise_if_broken,
+    _stream,
+    _Sweep,
+)
 
 log = logging.getLogger("tokgraft")
-
-_SAMPLE = 50_000
-"""Characters of the held-out text that also go through transformers and the base's own encoder."""
 
 
 def verify(
@@ -68,7 +62,7 @@ def verify(
     raw = [text for passage in shards.load(heldout, list[Passage]) for text in passage.documents]
     documents = [prepare(document, runtime) for document in raw] if runtime else raw
     log.info("checking the promises on %s held-out documents", f"{len(documents):,}")
-    base, ground = families.load_base(original), families.load(stock)
+    base, ground = stored.load_base(original), stored.load(stock)
     reference = Encoded(base or ground, [*documents, *PROBES, *around([*specials, *(base or ground).added])])
     with ThreadPoolExecutor(1) as pool:
         _ = reference.tokenizer.backend
@@ -101,183 +95,9 @@ def verify(
     write(verdicts, to_json(found))
 
 
-def _as_it_reads(base: Family, documents: list[str]) -> list[list[int]]:
-    """The base's model gets text with the base's run-time segmentation, if any, and not with the result's."""
-    own = Runtime(**base.config.get(CONFIG_KEY) or {})
-    return base.encode([prepare(document, own) for document in documents])
-
-
-class _Checked(NamedTuple):
-    """One size."""
-
-    verdict: Verdict
-    learned: dict[str, int]
-    heldout: Stream
-    has_class: bool
-    differences: dict[str, str]
-    """Between `AutoTokenizer` and the files."""
-    behaviour: Behaviour
-
-
-class _Truth(NamedTuple):
-    """The base, in its own libraries."""
-
-    findings: list[Finding]
-    differences: dict[str, str]
-    behaviour: Behaviour | None
-
-
-@dataclass(frozen=True)
-class _Sweep:
-    """What the checks of every size share. The texts are `documents` held-out ones and then the probes."""
-
-    base: Family | None
-    stock: Family
-    reference: Encoded
-    documents: int
-    protected: list[str]
-    method: Method
-    specials: Sequence[str]
-    terms: Sequence[str]
-
-    @property
-    def sample(self) -> list[int]:
-        """The places of some documents, evenly spread, and of all probes."""
-        texts = self.reference.texts
-        step = 1 + sum(map(len, texts[: self.documents])) // _SAMPLE
-        return [*range(0, self.documents, step), *range(self.documents, len(texts))]
-
-    def check_base(self, path: Path | None, options: BaseOptions) -> _Truth:
-        if self.base is None or path is None:
-            return _Truth([], {}, None)
-        reading = self.reference.only(self.sample)
-        answers = by_own_encoders(path, options, self.base, reading.texts)
-        if not is_hub_folder(path):
-            return _Truth([checks.read_rightly(reading, answers)], {}, None)
-        auto = auto_tokenizer(path)
-        answers["AutoTokenizer"] = list(checks.auto_ids(auto, reading.texts))
-        differences = checks.auto_differences(reading, auto, PROBES)
-        return _Truth([checks.read_rightly(reading, answers)], differences, behaviour.observe(auto))
-
-    def check(self, folder: Path) -> _Checked:
-        tokenizer, auto = families.load(folder), auto_tokenizer(folder)
-        result = Encoded(tokenizer, self.reference.texts)
-        specials = {token: tokenizer.ids[token] for token in self.specials}
-        learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in specials}
-        verdict = Verdict(
-            vocab_size=len(tokenizer.tokens),
-            first_new_id=len(self.base.tokens) if self.base else 0,
-            asked=len(learned),
-            obtained=len(learned),
-            special_tokens=specials,
-            findings=self._findings(folder, result, list(learned)),
-            notes=_notes(tokenizer, self.specials),
-        )
-        has_class = tokenizer.config["tokenizer_class"] != classes.PLAIN
-        differences = checks.auto_differences(result.only(self.sample), auto, PROBES)
-        heldout = _stream(result.ids[: self.documents])
-        return _Checked(verdict, learned, heldout, has_class, differences, behaviour.observe(auto))
-
-    def against(self, size: _Checked, truth: _Truth, changed: tuple[str, ...]) -> list[Finding]:
-        """The findings that need both a size and the base."""
-        texts = [self.reference.texts[at] for at in self.sample]
-        inherited = truth.differences.keys() - {""} if size.has_class else ()
-        findings = [*truth.findings, checks.transformers_finding(texts, size.differences, inherited)]
-        if truth.behaviour is not None:
-            findings.append(behaviour.behaves_alike(size.behaviour, truth.behaviour, changed))
-        elif self.base:
-            findings.append(behaviour.CHECK.skipped("a bare file has no class, templates or settings"))
-        return findings
-
-    def _findings(self, folder: Path, result: Encoded, learned: list[str]) -> list[Finding]:
-        tokenizer, unigram = result.tokenizer, self.method == "unigram"
-        findings = [
-            checks.ids_kept(tokenizer, self.base, respelled=unigram),
-            checks.reachable(tokenizer, learned),
-            _mapped(tokenizer, self.base, read_json(folder / "mapping.json", Mapping)),
-            checks.round_trips(result, self.reference),
-            checks.libraries_agree(result, self.reference if self.base else None),
-        ]
-        if self.base:
-            findings.append(checks.no_drift(result, self.reference, waived=unigram))
-        if self.base and self.protected:
-            findings.append(checks.protected(Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)))
-        if self.terms or self.specials:
-            findings.append(_single(tokenizer, self.terms, self.specials))
-        return findings
-
-
-def _mapped(tokenizer: Family, base: Family | None, mapping: Mapping) -> Finding:
-    """Every new id has its row, and the row's parts spell the token unless the base doesn't know them."""
-    first = len(base.tokens) if base else 0
-    failures = []
-    if [(row.id, row.token) for row in mapping.rows] != list(enumerate(tokenizer.tokens[first:], first)):
-        failures.append("the rows of mapping.json are not the new ids in order")
-    if base and (base.byte_tokens or not base.unknown) and not failures:
-        texts = {id: base.text(base.tokens[id]) for id in {id for row in mapping.rows for id in row.base_ids}}
-        failures += [
-            f"the parts of {row.token!r} spell something else"
-            for row in mapping.rows
-            if row.token not in tokenizer.reserved
-            and b"".join([texts[id] for id in row.base_ids]) != tokenizer.spell(row.token)
-        ]
-    return Check("mapping", 1, "The mapping covers every new id").found(len(mapping.rows), "rows", failures)
-
-
-def _single(tokenizer: Family, terms: Sequence[str], specials: Sequence[str]) -> Finding:
-    texts = [text for term in terms for text in (term, " " + term)]
-    texts += [token for token in specials if token not in tokenizer.unmatched]
-    failures = [
-        f"{text!r} becomes {[tokenizer.tokens[id] for id in ids]}"
-        for text, ids in zip(texts, tokenizer.encode(texts), strict=True)
-        if len(ids) != 1 and sum(bool(tokenizer.text(tokenizer.tokens[id]).strip()) for id in ids) != 1
-    ]
-    return Check("single", 3, "Required terms and special tokens are one token each").found(
-        len(texts), "texts", failures
-    )
-
-
-def _nested(learned: dict[str, int], smaller: dict[str, int] | None) -> Finding:
-    """Promise 8, against the next smaller size."""
-    failures = [
-        f"{token!r} has id {learned.get(token)}, and {id} in the smaller size"
-        for token, id in (smaller or {}).items()
-        if learned.get(token) != id
-    ]
-    check = Check("nested", 8, "Smaller sizes have the same tokens at the same ids")
-    return (
-        check.skipped("this is the smallest size") if smaller is None else check.found(len(smaller), "tokens", failures)
-    )
-
-
 def _check_version(folder: Path, size: int, expected: str) -> None:
     if (version := version_of(digests_in(folder))) != expected:
         raise TokgraftError(
             f"Size {size} came out as version {version}, where {expected} was expected, so its ids may differ. "
             "Nothing was published. Use the inputs, settings, tokgraft and libraries that its manifest names."
         )
-
-
-def _raise_if_broken(findings: list[Finding], size: int) -> None:
-    broken = [
-        f"Promise {each.promise} is broken at size {size} ({each.claim}): {each.failures} failures, "
-        f"such as {each.examples[0]}"
-        for each in findings
-        if each.broken
-    ]
-    if broken:
-        raise TokgraftError("\n".join([*broken, "Nothing was published. Please report this with the config."]))
-
-
-def _notes(tokenizer: Family, specials: Sequence[str]) -> list[str]:
-    notes = []
-    if matched := checks.matched_controls(tokenizer, specials):
-        shown = ", ".join(matched[:10])
-        notes.append(f"tokenizer.json can't keep these control tokens from matching in text: {shown}.")
-    if tokenizer.proto and isinstance(tokenizer, Unigram) and not tokenizer.on_grid:
-        notes.append("As with the base, SentencePiece and tokenizers can break a tie differently: keep to one of them.")
-    return notes
-
-
-def _stream(ids: list[list[int]]) -> Stream:
-    return Stream(array("I", itertools.chain.from_iterable(ids)).tobytes(), array("I", map(len, ids)).tobytes())

@@ -4,14 +4,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from tokgraft.config.groups import Kind, Special
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, spm
-from tokgraft.files import write
-from tokgraft.layout import MODEL_SUFFIXES, VOCABULARY_FILES, is_hub_folder, whole
-from tokgraft.settings import Kind, Special
-from tokgraft.stages.inject import add_specials
+from tokgraft.families import spm
+from tokgraft.families.editing import add_specials
+from tokgraft.families.vocab import Vocab
+from tokgraft.formats.layout import MODEL_SUFFIXES, VOCABULARY_FILES, is_hub_folder, whole
 from tokgraft.use import folders
 from tokgraft.use.codec import Codec
+from tokgraft.util.files import write
 
 _WEIGHTS = ("*.safetensors", "*model*.bin", "*.pth", "*.h5", "*.msgpack", "*.onnx", "*.gguf")
 
@@ -69,7 +70,7 @@ def _check_no_weights(source: Path, output: Path) -> None:
             )
 
 
-def _check_new(tokenizer: Family, tokens: Sequence[str]) -> None:
+def _check_new(tokenizer: Vocab, tokens: Sequence[str]) -> None:
     for at, token in enumerate(tokens):
         if token in tokenizer.ids:
             raise TokgraftError(f"{token!r} exists already, with id {tokenizer.ids[token]}. Leave it out.")
@@ -79,7 +80,7 @@ def _check_new(tokenizer: Family, tokens: Sequence[str]) -> None:
             raise TokgraftError(f"{token!r} can't be a token: one can't be empty or hold whitespace or ▁.")
 
 
-def _check_loads(files: dict[str, bytes], grown: Family, tokens: Sequence[str], kind: Kind) -> None:
+def _check_loads(files: dict[str, bytes], grown: Vocab, tokens: Sequence[str], kind: Kind) -> None:
     """Load the files from a scratch folder, before anything is replaced."""
     with tempfile.TemporaryDirectory() as scratch:
         folders.save(files, Path(scratch))

@@ -12,16 +12,17 @@ import msgspec
 import tokenizers
 from sentencepiece import SentencePieceProcessor, set_random_generator_seed
 
-from tokgraft import runtime
+from tokgraft.config.groups import Runtime
+from tokgraft.corpus import presegment
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, recognise, spm
+from tokgraft.families import spm
 from tokgraft.families.agreement import any_of, doubtful, same_model, separators
 from tokgraft.families.editing import MODEL_DECIDES, hiding
-from tokgraft.families.family import Json
-from tokgraft.families.marked import Marked
-from tokgraft.settings import Runtime
+from tokgraft.families.registry import recognise
+from tokgraft.families.space_marked import SpaceMarked
+from tokgraft.families.vocab import Json, Vocab
 from tokgraft.use.deberta import AS_DEBERTA
-from tokgraft.use.template import Template
+from tokgraft.use.frame import Frame
 
 if TYPE_CHECKING:
     from tokgraft.use.chunks import Chunks
@@ -49,9 +50,9 @@ class Sampler:
 class Codec:
     """Gives the ids of `tokenizer.json`, from SentencePiece wherever the two are sure to agree."""
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: Vocab) -> None:
         self.family = family
-        self.runtime = Runtime(**family.config.get(runtime.CONFIG_KEY) or {})
+        self.runtime = Runtime(**family.config.get(presegment.CONFIG_KEY) or {})
         self._model_decides = bool(family.proto and family.config.get(MODEL_DECIDES))
         self._as_deberta = bool(family.config.get(AS_DEBERTA))
 
@@ -91,7 +92,7 @@ class Codec:
 
     def prepare(self, text: str) -> str:
         """Apply the run-time segmentation to all but the added tokens."""
-        prepare = runtime.prepare_whole if self._as_deberta else runtime.prepare
+        prepare = presegment.prepare_whole if self._as_deberta else presegment.prepare
         if not self.family.added:
             return prepare(text, self.runtime)
         parts = self._added.split(text)
@@ -116,7 +117,7 @@ class Codec:
                 spans += [(start + begin, start + min(max(end, begin + 1), len(part))) for begin, end in inner]
         else:
             spans = self.family.backend.encode(prepared, add_special_tokens=False).offsets
-        origins = runtime.origins(text, prepared)
+        origins = presegment.origins(text, prepared)
         return [(origins[begin], origins[end - 1] + 1 if end > begin else origins[begin]) for begin, end in spans]
 
     def _plain(self, texts: list[str], options: Json) -> list[Ids]:
@@ -124,7 +125,7 @@ class Codec:
         size = sum(map(len, texts))
         large = size > _LARGE and not options
         if not self._same_model:
-            if large and isinstance(self.family, Marked) and self.family.cuts_at_spaces:
+            if large and isinstance(self.family, SpaceMarked) and self.family.cuts_at_spaces:
                 return self._chunks.encode(self._processor.normalize(texts), self._bare.encode)
             return self._by_json(texts, options)
         # BPE is slow enough on long, spaced texts that finding the repeats pays, unless many cores share the work.
@@ -157,7 +158,7 @@ class Codec:
     def _stretches(self, start: int, text: str) -> Iterator[tuple[int, str, None]]:
         """DeBERTa encodes each punctuation mark, and each stretch between two, as a text of its own."""
         apart = self._as_deberta and self.runtime.split_punctuation
-        for stretch in runtime.pattern(f"({runtime.PUNCTUATION})").split(text) if apart else [text]:
+        for stretch in presegment.pattern(f"({presegment.PUNCTUATION})").split(text) if apart else [text]:
             yield start, stretch, None
             start += len(stretch)
 
@@ -211,7 +212,7 @@ class Codec:
         return Chunks([] if not self._same_model else self.family.tokens)
 
     @cached_property
-    def _bare(self) -> Family:
+    def _bare(self) -> Vocab:
         """`tokenizer.json` for words that are normalised already."""
         return self.family.edited(normalizer=None, pre_tokenizer=None, post_processor=None, added_tokens=[])
 
@@ -263,7 +264,7 @@ class Codec:
 
     def join(self, tokens: Sequence[str]) -> str:
         decoder = self._frame.decoder
-        text = runtime.restore(decoder.decode(tokens) if decoder else " ".join(tokens), self.runtime)
+        text = presegment.restore(decoder.decode(tokens) if decoder else " ".join(tokens), self.runtime)
         return text.translate(_MARKS) if self.family.config.get("whitespace_marks") else text
 
     @cached_property
@@ -283,12 +284,12 @@ class Codec:
         return tokenizers.Tokenizer.from_buffer(msgspec.json.encode(parts | {"model": model}))
 
     @cached_property
-    def templates(self) -> dict[tuple[bool, bool], Template]:
+    def templates(self) -> dict[tuple[bool, bool], Frame]:
         """By whether there are two texts, and whether special tokens are added."""
         templates = {}
         for pair, special in itertools.product((False, True), repeat=2):
             encoding = self._frame.encode("a", "b" if pair else None, add_special_tokens=special)
-            templates[pair, special] = Template.of(encoding, len(self.family.tokens))
+            templates[pair, special] = Frame.of(encoding, len(self.family.tokens))
         return templates
 
 

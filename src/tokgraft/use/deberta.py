@@ -5,15 +5,15 @@ from pathlib import Path
 
 from tokenizers import AddedToken
 
+from tokgraft.config.groups import Runtime
+from tokgraft.corpus.presegment import CONFIG_KEY
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, spm
-from tokgraft.families.declared import declared, model_file
+from tokgraft.families import spm
 from tokgraft.families.editing import MODEL_DECIDES, from_model, with_added
-from tokgraft.families.family import Json
-from tokgraft.families.specials import with_template
-from tokgraft.runtime import CONFIG_KEY
-from tokgraft.settings import Runtime
-from tokgraft.text import read_object
+from tokgraft.families.templates import with_template
+from tokgraft.families.vocab import Json, Vocab
+from tokgraft.formats.raw_ids import declared, model_file
+from tokgraft.util.text import read_object
 
 AS_DEBERTA = "tokgraft_deberta"
 """Set in a config whose run-time segmentation is DeBERTa's: jieba gets all text, and the model each stretch alone."""
@@ -30,7 +30,7 @@ def is_asked_for(config: Json) -> bool:
     return "split_chinese" in config and CONFIG_KEY not in config
 
 
-def cutting(tokenizer: Family, settings: Json) -> Family:
+def cutting(tokenizer: Vocab, settings: Json) -> Vocab:
     """The tokenizer with the segmentation that DeBERTa's `settings` describe."""
     if tokenizer.proto is None:
         raise TokgraftError("`split_chinese` needs the SentencePiece model. Put `spm.model` into the folder.")
@@ -38,7 +38,7 @@ def cutting(tokenizer: Family, settings: Json) -> Family:
     return tokenizer.configured(**{CONFIG_KEY: asdict(cuts), AS_DEBERTA: True, MODEL_DECIDES: True})
 
 
-def read(folder: Path) -> Family:
+def read(folder: Path) -> Vocab:
     """Read the folder as its class does, without running the class's code."""
     config = read_object(folder / "tokenizer_config.json")
     if (file := folder / "special_tokens_map.json").is_file():

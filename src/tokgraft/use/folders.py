@@ -7,19 +7,20 @@ from pathlib import Path
 
 import msgspec
 
-from tokgraft import families, versions
+from tokgraft.artifact import versions
+from tokgraft.artifact.idmap import FORMAT, Mapping, Row
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family, formats, spm
-from tokgraft.families.declared import model_file
+from tokgraft.families import spm
 from tokgraft.families.editing import from_model
-from tokgraft.families.family import Json
 from tokgraft.families.scratch import nemo_vocabulary
-from tokgraft.files import to_json, write
-from tokgraft.layout import VOCABULARY_FILES, is_hub_folder
-from tokgraft.mapping import FORMAT, Mapping, Row
+from tokgraft.families.vocab import Json, Vocab
+from tokgraft.formats import loading, stored
+from tokgraft.formats.layout import VOCABULARY_FILES, is_hub_folder
+from tokgraft.formats.raw_ids import model_file
 from tokgraft.stages.map import dense_mapping, listings
-from tokgraft.text import read_object
 from tokgraft.use import deberta
+from tokgraft.util.files import to_json, write
+from tokgraft.util.text import read_object
 
 log = logging.getLogger("tokgraft")
 
@@ -30,18 +31,18 @@ _SAVED = "tokgraft_saved"
 """Set in the config of a folder that has no mapping to tell it from another tool's."""
 
 
-def load(path: Path) -> Family:
+def load(path: Path) -> Vocab:
     """Open a folder or a file. Only another tool's folder needs transformers."""
     file = path / "tokenizer_config.json"
     config = read_object(file) if file.is_file() else {}
-    if _is_ours(path, config) and (built := families.load(path)).added.keys() <= built.ids.keys():
+    if _is_ours(path, config) and (built := stored.load(path)).added.keys() <= built.ids.keys():
         built = _with_template_files(built, path)
         return deberta.cutting(built, config) if deberta.is_asked_for(config) else built
     if deberta.is_asked_for(config):
         return _with_template_files(deberta.read(path), path)
     if not is_hub_folder(path) and (model := model_file(path)):
         return from_model(spm.parse(model))
-    return formats.read(path)
+    return loading.read(path)
 
 
 def _is_ours(path: Path, config: Json) -> bool:
@@ -75,7 +76,7 @@ def _template_files(folder: Path) -> dict[str, Path]:
     return files | ({"default": file} if (file := folder / "chat_template.jinja").is_file() else {})
 
 
-def _with_template_files(tokenizer: Family, folder: Path) -> Family:
+def _with_template_files(tokenizer: Vocab, folder: Path) -> Vocab:
     texts = {name: file.read_text("utf-8") for name, file in _template_files(folder).items()}
     named = [{"name": name, "template": text} for name, text in texts.items()]
     return (
@@ -91,7 +92,7 @@ def lineage(path: Path) -> dict[str, bytes]:
     return {name: (path / name).read_bytes() for name in names if (path / name).is_file()}
 
 
-def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> dict[str, bytes]:
+def files_of(tokenizer: Vocab, original: Vocab, lineage: dict[str, bytes]) -> dict[str, bytes]:
     """The whole folder of `tokenizer`, which is `original` or has grown from it."""
     if tokenizer.proto and tokenizer.proto.trainer_spec.treat_whitespace_as_suffix:
         if tokenizer.config != from_model(tokenizer.proto).config:
@@ -118,7 +119,7 @@ def files_of(tokenizer: Family, original: Family, lineage: dict[str, bytes]) -> 
     return files
 
 
-def _rows(tokenizer: Family, original: Family, rows: list[Row]) -> list[Row]:
+def _rows(tokenizer: Vocab, original: Vocab, rows: list[Row]) -> list[Row]:
     """A user-defined token stands for the base ids of the tokens that spelled it before."""
     base_ids: dict[int, list[int]] = {row.id: row.base_ids for row in rows} | {
         original.ids.get(original.unknown or "", -1): []

@@ -6,12 +6,11 @@ from dataclasses import asdict
 
 from tokenizers import AddedToken
 
+from tokgraft.config.groups import Runtime, Template
+from tokgraft.corpus.presegment import CONFIG_KEY
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family
-from tokgraft.families.family import ROLES, Json
-from tokgraft.families.specials import TEMPLATES, with_template
-from tokgraft.runtime import CONFIG_KEY
-from tokgraft.settings import Runtime, Template
+from tokgraft.families.templates import TEMPLATES, with_template
+from tokgraft.families.vocab import ROLES, Json, Vocab
 from tokgraft.use import deberta
 
 OWN: Json = {"sample_alpha": None, "nbest_size": -1}
@@ -49,7 +48,7 @@ def check(given: Iterable[str], known: Collection[str], taker: str) -> None:
         raise TokgraftError(f"{taker} doesn't take `{key}`. {advice}")
 
 
-def applied(family: Family, given: Json) -> tuple[Family, Json]:
+def applied(family: Vocab, given: Json) -> tuple[Vocab, Json]:
     """The tokenizer with the settings that are ours to apply, and the settings that are left."""
     # transformers lets a model name its own tokens, such as `image_token`. A name close to a role's is a slip.
     named = {key for key, value in given.items() if key.endswith("_token") and isinstance(value, str | AddedToken)}
@@ -63,7 +62,7 @@ def applied(family: Family, given: Json) -> tuple[Family, Json]:
     return _cutting(family, cuts), settings
 
 
-def templated(family: Family, template: str | Json) -> Family:
+def templated(family: Vocab, template: str | Json) -> Vocab:
     """`template` is written as in a config."""
     if isinstance(template, dict) and "single" in template and template.keys() <= {"single", "pair"}:
         return with_template(family, Template(**template))
@@ -81,7 +80,7 @@ def _sampling(options: Json) -> Json:
     return {"sample_alpha": alpha, "nbest_size": options.get("nbest_size", -1)}
 
 
-def _cutting(family: Family, cuts: Json) -> Family:
+def _cutting(family: Vocab, cuts: Json) -> Vocab:
     config = family.config
     if CONFIG_KEY not in config:
         # DeBERTa's settings in any other folder are part of tokenizer.json.

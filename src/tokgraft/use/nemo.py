@@ -6,8 +6,8 @@ from typing import Any
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.editing import keeping_spaces
-from tokgraft.families.family import ROLES
 from tokgraft.families.spm import SPACE
+from tokgraft.families.vocab import ROLES
 from tokgraft.use.codec import Codec
 from tokgraft.use.tokenizer import Tokenizer
 

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any, Self
 from tokenizers import AddedToken
 from transformers import BatchEncoding
 
-from tokgraft import hub, runtime
+from tokgraft.corpus import presegment
 from tokgraft.errors import TokgraftError
-from tokgraft.families import Family
 from tokgraft.families.editing import with_added
-from tokgraft.families.family import ROLES, Json
 from tokgraft.families.spm import SPACE
-from tokgraft.files import write
+from tokgraft.families.vocab import ROLES, Json, Vocab
+from tokgraft.formats import hub
 from tokgraft.use import folders, keywords
 from tokgraft.use.codec import Codec, Ids, Sampler, Span
 from tokgraft.use.deberta import AS_DEBERTA
+from tokgraft.util.files import write
 
 if TYPE_CHECKING:  # Its signatures differ between transformers 4 and 5.
     PreTrainedTokenizer = Any
@@ -48,7 +48,7 @@ _TOKENIZED = _CALLED - {"padding", "truncation", "max_length", "pad_to_multiple_
 class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
     """A built folder or a SentencePiece model, with sampling, run-time segmentation and whole words."""
 
-    def __init__(self, family: Family, **settings: Any) -> None:
+    def __init__(self, family: Vocab, **settings: Any) -> None:
         """Use `from_pretrained`."""
         family, settings = keywords.applied(family, settings)
         template = settings.pop("template", None)
@@ -319,9 +319,11 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         """The words that the run-time segmentation finds. Without one, jieba and punctuation decide."""
         cuts = self.codec.runtime
         if self.codec.family.config.get(AS_DEBERTA) and cuts.jieba:
-            text, cuts = runtime.prepare_whole(text, cuts), replace(cuts, jieba=False)
-            return runtime.prepare(text, cuts).split()
-        return runtime.prepare(text, cuts if cuts.jieba else replace(cuts, jieba=True, split_punctuation=True)).split()
+            text, cuts = presegment.prepare_whole(text, cuts), replace(cuts, jieba=False)
+            return presegment.prepare(text, cuts).split()
+        return presegment.prepare(
+            text, cuts if cuts.jieba else replace(cuts, jieba=True, split_punctuation=True)
+        ).split()
 
     def continues_word(self, token: str | int) -> bool:
         """Whether a token, or an id, belongs to the word before it. Whole-word masking masks those together."""
@@ -332,8 +334,8 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         if token in family.added or token in family.unmatched or token[0] == SPACE or token[0].isspace():
             return False
         # Where the text is cut at run time, the space mark alone says where a word starts.
-        starts = [r"\p{Han}"] * (not cuts.jieba) + [runtime.PUNCTUATION] * (not cuts.split_punctuation)
-        return not any(runtime.pattern(start).match(token) for start in starts)
+        starts = [r"\p{Han}"] * (not cuts.jieba) + [presegment.PUNCTUATION] * (not cuts.split_punctuation)
+        return not any(presegment.pattern(start).match(token) for start in starts)
 
     def offsets(self, text: str) -> list[Span]:
         """For each token of `tokenize(text)`, without sampling, its start and end in `text`."""
@@ -364,7 +366,7 @@ def _columns(text: Any, text_pair: Any, words: bool) -> tuple[list[Any], bool]:
     return given if all(is_batch(each) and len(each) == len(text) for each in given) else [], False
 
 
-def _added_tokens(family: Family) -> dict[int, AddedToken]:
+def _added_tokens(family: Vocab) -> dict[int, AddedToken]:
     return {token["id"]: AddedToken(**{k: v for k, v in token.items() if k != "id"}) for token in family.added.values()}
 
 

@@ -1,0 +1,1 @@
+"""A built folder: its files, its id map, its manifest and its versions."""

@@ -1,1 +1,0 @@
-"""Subcommands. Each has `configure(parser)` and `run(options)`, and imports heavy libraries only inside `run`."""

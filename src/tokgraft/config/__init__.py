@@ -1,0 +1,1 @@
+"""What the user may write. Jobs import only the light modules: `schema` loads pydantic."""

@@ -1,0 +1,147 @@
+"""Groups of settings that stages receive whole. `config.py` validates them; `docs/config.md` explains them."""
+
+import math
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal, get_args
+
+Boundaries = Literal["words", "phrases", "open"]
+Method = Literal["native", "unigram"]
+Engine = Literal["rjieba", "jieba", "none"]
+Format = Literal["text", "jsonl", "csv", "tsv", "parquet"]
+Kind = Literal["special", "control", "user_defined"]
+Role = Literal["bos", "eos", "pad", "unk", "cls", "sep", "mask"]
+TrainerOptions = dict[str, bool | int | float | str | list[str]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, folder or glob of documents, and how to read it."""
+
+    path: str
+    weight: float = 1.0
+    column: str = "text"
+    format: Format | None = None
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    quoted: bool | None = None
+    """Without it, quotes enclose fields unless that would join lines that look like rows."""
+
+    @property
+    def given(self) -> set[str]:
+        """The keys that ask for something else than the default."""
+        changed = {field.name for field in fields(self) if getattr(self, field.name) != field.default}
+        return changed - {"path", "quoted"} | ({"quoted"} if self.quoted is False else set())
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """One file of a source. The digest makes a stage rerun when the content changes."""
+
+    path: Path
+    digest: str
+    source: Source
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How much text is kept for training and for measuring."""
+
+    megabytes: float = 64
+    documents: int | None = None
+    heldout_share: float = 0.05
+    heldout_megabytes: float = 4
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """Who finds the words of Han text."""
+
+    engine: Engine = "rjieba"
+    dictionaries: tuple[InputFile, ...] = ()
+
+
+@dataclass(frozen=True)
+class BaseOptions:
+    """What a bare vocabulary file doesn't say about itself."""
+
+    merges: Path | None = None
+    pattern: str | None = None
+    lower_case: bool | None = None
+    normalization: str | None = None
+    control_tokens: tuple[str, ...] | dict[str, int] | None = None
+    unknown_token: str | None = None
+    byte_token: str = "<0x{:02X}>"
+    space_marker: str | None = None
+    continuation_prefix: str | None = None
+
+
+@dataclass(frozen=True)
+class Special:
+    """A special token, or with `count` a numbered block of them whose `token` holds `{}`."""
+
+    token: str
+    role: Role | None = None
+    kind: Kind | None = None
+    id: int | None = None
+    count: int | None = None
+    copy_of: str | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every format spells the token alike."""
+        return self.token != "" and self.token.isprintable() and not {" ", "▁"} & set(self.token)
+
+    def expand(self) -> list["Special"]:
+        if self.count is None:
+            return [self]
+        return [
+            Special(self.token.replace("{}", str(n)), None, self.kind, None if self.id is None else self.id + n)
+            for n in range(self.count)
+        ]
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What `tokgraft.Tokenizer` does to text before it encodes it."""
+
+    lower_case: bool = False
+    jieba: bool = False
+    split_punctuation: bool = False
+
+
+@dataclass(frozen=True)
+class Template:
+    """What surrounds one text and a pair, in the notation of tokenizers' TemplateProcessing."""
+
+    single: str
+    pair: str | None = None
+
+
+Rule = Literal["auto", "mean", "last", "first", "ends"]
+
+
+@dataclass(frozen=True)
+class CheckpointOptions:
+    input: Rule = "auto"
+    output: Rule = "auto"
+    untie: bool = False
+    multiple: int = 1
+    calibrate: bool = False
+    seconds: float = 240
+    steps: int | None = None
+    batch: int = 4
+
+    def __post_init__(self) -> None:
+        if not {self.input, self.output} <= set(get_args(Rule)):
+            raise ValueError(f"`input` and `output` must each be one of {', '.join(get_args(Rule))}")
+        if not 1 <= self.multiple <= 65_536:
+            raise ValueError("`multiple` must be between 1 and 65,536")
+        if not 0 < self.seconds < math.inf or self.batch < 1 or (self.steps is not None and self.steps < 1):
+            raise ValueError("`seconds`, `steps` and `batch` must be above 0")
+        for name in ("seconds", "steps", "batch"):
+            if not self.calibrate and getattr(self, name) != getattr(CheckpointOptions, name):
+                raise ValueError(f"`{name}` needs `calibrate: true`")
+        if self.steps and self.seconds != CheckpointOptions.seconds:
+            raise ValueError("`steps` replaces `seconds`. Remove one")

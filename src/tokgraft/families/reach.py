@@ -1,0 +1,39 @@
+"""Whether raw text can produce a token: a new one, or still one of the base's."""
+
+from collections.abc import Iterable
+
+from tokgraft.families.vocab import Vocab
+
+_CONTEXTS = (("0", "0"), ("", ""), ("\n", "\n"), ("x", " x"), ("!", "!"), ("一", ""), ("qz", ""))
+
+
+def unreachable(tokenizer: Vocab, tokens: Iterable[str]) -> list[str]:
+    """The tokens that their own text doesn't produce, alone or between a few kinds of neighbour.
+
+    A byte-level token that holds part of a character has no text, so the merges alone must produce it.
+    """
+    lost, texts = [], {}
+    for token in tokens:
+        try:
+            texts[token] = tokenizer.text(token).decode()
+        except UnicodeDecodeError:
+            if len(tokenizer.backend.model.tokenize(token)) != 1:
+                lost.append(token)
+    for before, after in _CONTEXTS:
+        encoded = tokenizer.encode([before + text + after for text in texts.values()])
+        texts = {t: text for (t, text), ids in zip(texts.items(), encoded, strict=True) if tokenizer.ids[t] not in ids}
+    return lost + list(texts)
+
+
+def cut_words(result: Vocab, base: Vocab) -> dict[str, list[str]]:
+    """The words that are one token in the base and several in the result, with those tokens."""
+    prefix = "" if base.pre_tokens("a") == ["a"] else " "
+    spelled = ((token, base.spell(token).decode(errors="replace")) for token in base.ids if token not in base.reserved)
+    words = [(token, text.removeprefix(prefix)) for token, text in spelled if text.startswith(prefix)]
+    encoded = result.encode([text for _, text in words])
+    cut = [(token, text, ids) for (token, text), ids in zip(words, encoded, strict=True) if len(ids) > 1]
+    return {
+        text: [result.tokens[id] for id in new]
+        for (token, text, new), old in zip(cut, base.encode([text for _, text, _ in cut]), strict=True)
+        if old == [base.ids[token]]
+    }

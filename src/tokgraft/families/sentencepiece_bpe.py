@@ -1,0 +1,43 @@
+"""BPE with `▁` for spaces: Llama 2, Mistral, Gemma, and BPE from scratch."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+from tokgraft.families import spm
+from tokgraft.families.learned import Learned
+from tokgraft.families.space_marked import SpaceMarked
+from tokgraft.families.vocab import all_merges, in_merge_order, substrings
+
+_LAST = -1e8
+"""Scores below this are no ranks: Llama gives its runs of spaces -1e9 to merge them last."""
+
+
+class SentencePieceBpe(SpaceMarked):
+    merging = True
+
+    def graft(self, learned: Sequence[Learned]) -> Self:
+        ordered = in_merge_order(learned)
+        scores = {piece.piece: piece.score for piece in self.proto.pieces} if self.proto else {}
+        lowest = min((score for score in scores.values() if score > _LAST), default=0.0)
+        new_scores = {piece: lowest - place for place, piece in enumerate(ordered, 1)}
+
+        merges = self.spec["model"]["merges"]
+        at = len(merges)
+        while at and scores.get("".join(merges[at - 1]), 0) < _LAST:
+            at -= 1
+        new_merges = all_merges(ordered, (self.ids.keys() - self.reserved) | new_scores.keys())
+        pieces = [(token.piece, new_scores[token.piece], spm.NORMAL) for token in learned]
+        return self.extended(pieces, merges=merges[:at] + new_merges + merges[at:])
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """Also the parts of any piece that the base can't reach: with them it would appear, in place of old ids."""
+        taken = set(self.tokens)
+        if self.proto is None:
+            return taken
+        ordinary = [piece for piece in spm.pieces_of(self.proto) if piece[2] in (spm.NORMAL, spm.UNKNOWN)]
+        names = [name for name, _, kind in ordinary if kind == spm.NORMAL]
+        encoded = spm.processor(spm.new(spm.BPE, ordinary)).encode(names, num_threads=1)
+        parts = substrings(name for name, ids in zip(names, encoded, strict=True) if len(ids) > 1)
+        return taken | {part for part in parts if len(part) > 1}

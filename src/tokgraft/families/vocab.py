@@ -1,0 +1,256 @@
+"""What all families share: a tokenizer's files in memory, and the edits that keep them in step."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import msgspec
+from sentencepiece import SentencePieceProcessor
+from tokenizers import Tokenizer
+
+from tokgraft.errors import TokgraftError
+from tokgraft.families import classes, spm
+from tokgraft.families.learned import Learned
+from tokgraft.util.files import to_json, write_folder
+
+Json = dict[str, Any]
+
+ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+CONTROL_TOKENS = "tokgraft_control_tokens"
+"""The key of `tokenizer_config.json` that lists the tokens which no text produces."""
+_PIPELINE = frozenset(["normalizer", "pre_tokenizer", "post_processor", "decoder"])
+
+
+class Vocab(ABC):
+    """An immutable tokenizer. The model's vocabulary holds every id, added tokens included.
+
+    A *piece* is a token as the vocabulary spells it (`▁the`, `Ġthe`, `##ing`).
+    """
+
+    merging: ClassVar[bool] = False
+    """Whether a token can be reached only by merging two others."""
+
+    def __init__(self, spec: Json, config: Json, proto: spm.Model | None = None) -> None:
+        self.spec, self.config, self.proto = spec, config, proto
+
+    # What each family says for itself
+
+    @abstractmethod
+    def spell(self, piece: str) -> bytes:
+        """The text that an ordinary piece stands for, with a leading space where it has one."""
+
+    @abstractmethod
+    def piece(self, text: bytes) -> str:
+        """The inverse of `spell`."""
+
+    @abstractmethod
+    def graft(self, learned: Sequence[Learned]) -> Self:
+        """Append tokens, so that text which uses none of them keeps its ids."""
+
+    def opened(self) -> Self:
+        """Loosen the pre-tokenizer, without changing any ids, so that new tokens can cross spaces."""
+        return self
+
+    def for_phrases(self) -> Self:
+        """Make sure that tokens with a space inside will decode."""
+        return self
+
+    def missing(self, characters: Iterable[str]) -> list[str]:
+        """The pieces that would spare these normalised characters from becoming bytes or unknown."""
+        return []
+
+    def join(self, pieces: Iterable[str]) -> str:
+        return "".join(pieces)
+
+    def joinable(self, piece: str, open: bool) -> tuple[int, int]:
+        """Bit masks for a piece's two ends. Neighbours may join where their masks meet."""
+        return 1, 1
+
+    def forms(self, term: str) -> list[str]:
+        """The pieces that make `term` one token, alone and after a space."""
+        return list(dict.fromkeys(self._pre_token(text, term) for text in (term, " " + term)))
+
+    def parts(self, text: bytes) -> list[int]:
+        """The ids that spell `text` in the middle of a document."""
+        return [token.id for token in self.backend.model.tokenize(self.piece(text))]
+
+    def symbols(self, piece: str) -> list[str]:
+        """The pieces that the model makes of `piece`, where a missing character is one of them."""
+        return [token.value for token in self.backend.model.tokenize(piece)]
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """Pieces that must not be learned."""
+        return set(self.tokens)
+
+    # Looking at it
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        vocab = self.spec["model"]["vocab"]
+        return sorted(vocab, key=vocab.get)
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        vocab: dict[str, int] = self.spec["model"]["vocab"]
+        return vocab
+
+    @cached_property
+    def added(self) -> dict[str, Json]:
+        """The tokens that are matched in text before the model runs."""
+        return {token["content"]: token for token in self.spec["added_tokens"]}
+
+    @cached_property
+    def unknown(self) -> str | None:
+        unknown: str | None = self.spec["model"].get("unk_token")
+        return unknown
+
+    @cached_property
+    def byte_tokens(self) -> set[str]:
+        return set(spm.BYTES) & self.ids.keys() if self.spec["model"].get("byte_fallback") else set()
+
+    @cached_property
+    def unmatched(self) -> set[str]:
+        """Control tokens that only a program can insert."""
+        return set(self.config.get(CONTROL_TOKENS, ()))
+
+    @cached_property
+    def reserved(self) -> set[str]:
+        """Tokens that are not ordinary pieces, and so are never part of a new one."""
+        typed = {piece.piece for piece in self.proto.pieces if piece.type != spm.NORMAL} if self.proto else set()
+        return typed | self.added.keys() | self.byte_tokens | self.unmatched | {*filter(None, [self.unknown])}
+
+    def kind(self, token: str) -> str:
+        if token in self.added:
+            return "special" if self.added[token]["special"] else "user_defined"
+        return "control" if token in self.unmatched else "byte" if token in self.byte_tokens else "ordinary"
+
+    def is_control(self, token: str) -> bool:
+        """Whether some format never produces the token from text."""
+        return token in self.unmatched or bool(self.proto and self.proto.pieces[self.ids[token]].type == spm.CONTROL)
+
+    def role(self, name: str) -> str | None:
+        token: str | None = self.config.get(f"{name}_token")
+        return token
+
+    def text(self, token: str) -> bytes:
+        """The text that any token stands for."""
+        if token in self.byte_tokens:
+            return bytes([int(token[3:5], 16)])
+        return token.encode() if token in self.reserved else self.spell(token)
+
+    @cached_property
+    def backend(self) -> Tokenizer:
+        return Tokenizer.from_buffer(msgspec.json.encode(self.spec | {"truncation": None, "padding": None}))
+
+    @cached_property
+    def processor(self) -> SentencePieceProcessor | None:
+        return spm.processor(self.proto) if self.proto else None
+
+    @cached_property
+    def pipeline(self) -> Tokenizer:
+        """The normaliser and pre-tokenizer alone, which load at once."""
+        model = {"type": "WordLevel", "vocab": {}, "unk_token": ""}
+        parts = {key: self.spec[key] for key in ("normalizer", "pre_tokenizer")}
+        return Tokenizer.from_buffer(msgspec.json.encode(parts | {"model": model}))
+
+    @property
+    def preprocesses(self) -> bool:
+        """Whether anything but the marking of spaces happens to text before the model sees it."""
+        marking = all(step.get("prepend", step.get("content")) == spm.SPACE for step in steps(self.spec["normalizer"]))
+        return self.spec["pre_tokenizer"] is not None or not marking
+
+    def normalize(self, text: str) -> str:
+        return self.pipeline.normalizer.normalize_str(text) if self.spec["normalizer"] else text
+
+    def pre_tokens(self, text: str) -> list[str]:
+        text = self.normalize(text)
+        if self.spec["pre_tokenizer"] is None:
+            return [text]
+        return [piece for piece, _ in self.pipeline.pre_tokenizer.pre_tokenize_str(text)]
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return [each.ids for each in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
+
+    # Editing it
+
+    def edited(self, **changes: Any) -> Self:
+        """A copy with some top-level keys of `tokenizer.json` replaced."""
+        config = self.config if _PIPELINE.isdisjoint(changes) else classes.plain(self.config)
+        return type(self)(self.spec | changes, config, self.proto)
+
+    def without_class(self) -> Self:
+        """A copy that transformers loads exactly as `tokenizer.json` has it."""
+        return type(self)(self.spec, classes.plain(self.config), self.proto)
+
+    def configured(self, **changes: Any) -> Self:
+        return type(self)(self.spec, self.config | changes, self.proto)
+
+    def extended(self, pieces: Sequence[spm.Piece], **model: Any) -> Self:
+        """Append pieces to the vocabulary of each format."""
+        model = self.spec["model"] | {"vocab": self._vocab_with(pieces)} | model
+        return type(self)(self.spec | {"model": model}, self.config, self.proto and spm.extended(self.proto, pieces))
+
+    def renumbered(self, order: Sequence[str]) -> Self:
+        """Give the same tokens the ids of their places in `order`."""
+        ids = {token: id for id, token in enumerate(order)}
+        added = sorted((token | {"id": ids[name]} for name, token in self.added.items()), key=lambda t: t["id"])
+        spec = self.spec | {"model": self._model_in(ids), "added_tokens": added}
+        return type(self)(spec, self.config, self.proto and spm.reordered(self.proto, order))
+
+    def files(self) -> dict[str, bytes]:
+        classes.check_kept(self.config)
+        files = {"tokenizer.json": to_json(self.spec, indent=-1), "tokenizer_config.json": to_json(self.config)}
+        return files | ({"tokenizer.model": self.proto.SerializeToString()} if self.proto else {})
+
+    def save(self, folder: Path) -> None:
+        write_folder(folder, self.files())
+
+    def _vocab_with(self, pieces: Sequence[spm.Piece]) -> Any:
+        vocab = self.spec["model"]["vocab"]
+        return vocab | {piece: id for id, (piece, _, _) in enumerate(pieces, len(vocab))}
+
+    def _model_in(self, ids: dict[str, int]) -> Json:
+        return {**self.spec["model"], "vocab": ids}
+
+    def _pre_token(self, text: str, term: str) -> str:
+        pieces = self.pre_tokens(text)
+        if len(pieces) == 1:
+            return pieces[0]
+        shown = " | ".join(self.spell(piece).decode(errors="replace") for piece in pieces)
+        rule = msgspec.json.encode(self.spec["pre_tokenizer"]).decode()
+        raise TokgraftError(
+            f"The required term {term!r} can't be one token: the base's pre-tokenizer cuts it into {shown}. "
+            f"Try `boundaries: open`, list it under `special_tokens`, or remove it. The rule is {rule}"
+        )
+
+
+def steps(component: Json | None) -> list[Json]:
+    """The steps of a normaliser or pre-tokenizer, with nested sequences flattened."""
+    if component is None:
+        return []
+    if component["type"] != "Sequence":
+        return [component]
+    inner = component.get("pretokenizers") or component.get("normalizers") or []
+    return list(itertools.chain.from_iterable(map(steps, inner)))
+
+
+def all_merges(pieces: Iterable[str], vocabulary: set[str]) -> list[tuple[str, str]]:
+    """Every way to make each piece from two others. With these, tokenizers merges as SentencePiece does."""
+    return [
+        (piece[:at], piece[at:])
+        for piece in pieces
+        for at in range(1, len(piece))
+        if piece[:at] in vocabulary and piece[at:] in vocabulary
+    ]
+
+
+def substrings(pieces: Iterable[str]) -> set[str]:
+    return {piece[start:end] for piece in pieces for end in range(len(piece) + 1) for start in range(end)}
+
+
+def in_merge_order(learned: Iterable[Learned]) -> list[str]:
+    return [token.piece for token in sorted(learned, key=lambda token: token.order)]

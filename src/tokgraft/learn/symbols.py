@@ -1,0 +1,169 @@
+"""The training text as arrays of symbols, in a form that SentencePiece can train on and encode.
+
+Written as one code point each, symbols become text. A BPE trained on that text continues the base's BPE.
+"""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokgraft.corpus import shards
+from tokgraft.corpus.shards import Segmented
+from tokgraft.corpus.words import Codes, Mask, from_codes, to_codes
+from tokgraft.families import spm
+
+FIRST = 0x20000
+"""The code point of symbol 0, the cut."""
+_STRETCH = 2000
+"""Symbols in a stretch, about a page."""
+MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Where in a passage each document starts, and its number. Copies of a document have the same number."""
+
+    edges: NDArray[np.integer]
+    numbers: Codes
+
+    def at(self, places: NDArray[np.intp]) -> Codes:
+        """The number at each of these places, which are in order."""
+        return np.repeat(self.numbers, np.diff(self.among(places).edges, append=len(places)))
+
+    def among(self, places: NDArray[np.intp]) -> "Documents":
+        """For the passage that has one symbol for each of these places."""
+        return Documents(np.searchsorted(places, self.edges), self.numbers)
+
+
+@dataclass(frozen=True)
+class SymbolRun:
+    weight: float
+    symbols: Codes
+    """Opens with a cut."""
+    starts: Mask
+    """Whether a word starts at each symbol."""
+    documents: Documents
+
+
+@dataclass(frozen=True)
+class SymbolText:
+    names: list[str]
+    """What each symbol stands for: a piece of the stock or, after `merged`, a code."""
+    passages: list[SymbolRun]
+    threads: int = 1
+    first: int = FIRST
+    """The code point that symbol 0 has in a code."""
+
+    @classmethod
+    def load(cls, paths: Sequence[Path], threads: int = 1) -> Self:
+        parts = [shards.load(path, Segmented) for path in paths]
+        names = sorted({piece for part in parts for piece in part.alphabet})
+        places = {name: place for place, name in enumerate(names)}
+        passages = []
+        for part in parts:
+            shared = np.array([places[piece] for piece in part.alphabet], np.uint32)
+            passages += [
+                SymbolRun(
+                    packed.weight,
+                    shared[np.frombuffer(packed.symbols, np.uint32)],
+                    np.frombuffer(packed.starts, bool),
+                    Documents(np.frombuffer(packed.edges, np.uint32), np.frombuffer(packed.numbers, np.uint32)),
+                )
+                for packed in part.passages
+                if packed.symbols
+            ]
+        return cls(names, passages, threads)
+
+    def counts(self, repeats: float = 1) -> NDArray[np.float64]:
+        """How often each symbol occurs. A repeat within a stretch of text counts as `repeats`."""
+        counts = np.zeros(len(self.names))
+        for passage in self.passages:
+            own = repeats * np.bincount(passage.symbols, minlength=len(counts))
+            if repeats < 1:
+                stretches = np.arange(len(passage.symbols)) // _STRETCH << 32
+                own += (1 - repeats) * np.bincount(distinct(stretches + passage.symbols) & 0xFFFFFFFF, None, len(own))
+            counts += passage.weight * own
+        return counts
+
+    def runs(self, cuts: Iterable[Mask], shortest: int = 2) -> dict[str, int]:
+        """Count the codes of the runs left by cutting before these symbols of each passage, and at the cuts.
+
+        Runs are told apart by a 64-bit hash, so that only the distinct ones become strings.
+        """
+
+        def hashed(passage: SymbolRun, cut: Mask) -> tuple[Codes, NDArray[np.int64], NDArray[np.uint64]]:
+            gap = passage.symbols == 0
+            cut = cut | gap | np.roll(gap, 1)
+            kept = np.flatnonzero(~gap if shortest == 1 else ~(cut & np.roll(cut, -1)))
+            symbols, firsts = passage.symbols[kept], np.flatnonzero(cut[kept])
+            lengths = np.diff(firsts, append=len(kept))
+            places = (np.arange(len(kept)) - np.repeat(firsts, lengths)).astype(np.uint64)
+            return symbols, lengths, np.add.reduceat(mixed(mixed(places << np.uint64(32) | symbols)), firsts)
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            parts = list(pool.map(hashed, self.passages, cuts))
+        if not any(len(lengths) for _, lengths, _ in parts):
+            return {}
+        symbols, lengths, hashes = map(np.concatenate, zip(*parts, strict=True))
+        weights = np.repeat([passage.weight for passage in self.passages], [len(part[1]) for part in parts])
+        order = np.argsort(hashes)
+        groups = np.flatnonzero(np.diff(hashes[order], prepend=~hashes[order[:1]]))
+        # Whole numbers add up alike in any order.
+        counts = (np.add.reduceat(np.rint(weights * 64).astype(np.int64)[order], groups) + 32) // 64
+        ends, text = np.cumsum(lengths)[order[groups]], from_codes(symbols + FIRST)
+        spans = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist())
+        return dict(zip(map(text.__getitem__, spans), counts.tolist(), strict=True))
+
+    def merged(self, codes: Sequence[str]) -> Self:
+        """Encode with these merges, in this order and without regard to words, as at run time."""
+        names = [*map(chr, range(FIRST, FIRST + len(self.names))), *codes]
+        pieces = [(name, -place, spm.NORMAL) for place, name in enumerate(names)]
+        processor = spm.processor(spm.new(spm.BPE, [*pieces, ("<unk>", 0, spm.UNKNOWN)]))
+        lengths = np.fromiter(map(len, names), np.int64)
+
+        def encode(passage: SymbolRun) -> SymbolRun:
+            text = from_codes(passage.symbols + FIRST)
+            edges = [*np.flatnonzero(passage.symbols == 0)[::16].tolist(), len(text)]
+            lines = [text[start:end] for start, end in pairwise(edges)]
+            symbols = np.concatenate(processor.encode(lines, return_type="numpy", num_threads=1)).astype(np.uint32)
+            sizes = lengths[symbols]
+            places = np.cumsum(sizes) - sizes
+            return SymbolRun(passage.weight, symbols, passage.starts[places], passage.documents.among(places))
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            return replace(self, names=names, passages=list(pool.map(encode, self.passages)))
+
+    def spelled(self) -> Self:
+        """The corpus in characters. Each symbol is a character's code point, and has no name."""
+        names = ["\0", *self.names[1:]]
+        characters, lengths = to_codes("".join(names)), np.fromiter(map(len, names), np.int64)
+        ends = np.cumsum(lengths)
+
+        def spell(passage: SymbolRun) -> SymbolRun:
+            sizes = lengths[passage.symbols]
+            after = np.cumsum(sizes)
+            symbols = characters[np.repeat(ends[passage.symbols] - after, sizes) + np.arange(after[-1])]
+            documents = replace(passage.documents, edges=(after - sizes)[passage.documents.edges])
+            return SymbolRun(passage.weight, symbols, np.zeros(0, bool), documents)
+
+        return replace(self, names=[], passages=list(map(spell, self.passages)), first=0)
+
+    def spelling(self) -> dict[int, str]:
+        """For `str.translate`: from a code to the names of its symbols."""
+        return dict(enumerate(self.names, FIRST))
+
+
+def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    values = values * MIX
+    return values ^ values >> np.uint64(32)
+
+
+def distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) > 0]

@@ -1,0 +1,1 @@
+"""From a built tokenizer to a model that runs."""

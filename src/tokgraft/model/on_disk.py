@@ -1,0 +1,59 @@
+"""Write a whole checkpoint from the base's files and a built tokenizer, without torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tokgraft.artifact.idmap import Mapping, Row
+from tokgraft.config.groups import CheckpointOptions
+from tokgraft.errors import TokgraftError
+from tokgraft.formats import stored
+from tokgraft.model.architecture import HEAD
+from tokgraft.model.companions import companions, publishable, read_companion
+from tokgraft.model.edit import Edit
+from tokgraft.model.safetensors_io import Grown, write_tensors
+from tokgraft.model.source import CONFIG, GENERATION, ModelFiles
+from tokgraft.util.files import read_folder, read_json, to_json, write
+
+
+def write_checkpoint(
+    source: ModelFiles,
+    folder: Path,
+    target: Path,
+    options: CheckpointOptions,
+    texts: Sequence[str],
+    public: bool = False,
+) -> Edit:
+    """Make the new folder `target` hold the model of `source` with the tokenizer that was built in `folder`."""
+    edit = plan_edit(source, folder, options, texts)
+    write_files(files_beside_weights(source, edit, folder, public), target)
+    tensors, growth = source.tensors, edit.growth
+    plan = {name: (tensors[name], rule) for name, rule in edit.tensors.items()}
+    if edit.untie and HEAD not in plan:
+        plan[HEAD] = tensors[source.model.layout.inputs[0]], edit.output
+    grown = {name: Grown(old, growth.first, growth.tail(old.open(), rule)) for name, (old, rule) in plan.items()}
+    write_tensors(tensors, grown, target)
+    return edit
+
+
+def plan_edit(source: ModelFiles, folder: Path, options: CheckpointOptions, texts: Sequence[str]) -> Edit:
+    rows = read_rows(folder)
+    return Edit.of(source.model, stored.load(folder), rows, options, texts)
+
+
+def files_beside_weights(source: ModelFiles, edit: Edit, folder: Path, public: bool) -> dict[str, bytes]:
+    files = {name: read_companion(source.folder / name) for name in companions(source.folder, public)}
+    configs = {CONFIG: {key: value for key, value in edit.config.items() if key != "tokenizer_class"}}
+    configs |= {} if edit.generation is None else {GENERATION: edit.generation}
+    return files | read_folder(folder) | {name: to_json(publishable(each)) for name, each in configs.items()}
+
+
+def write_files(files: dict[str, bytes], target: Path) -> None:
+    for name, data in files.items():
+        write(target / name, data)
+
+
+def read_rows(folder: Path) -> list[Row]:
+    if not (folder / "mapping.json").is_file():
+        raise TokgraftError(f"{folder} has no mapping.json. Name a folder that tokgraft built: results/<name>/<size>.")
+    rows: list[Row] = read_json(folder / "mapping.json", Mapping).rows
+    return rows

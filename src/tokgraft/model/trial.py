@@ -1,0 +1,89 @@
+"""Run the base and the extended model in their own class, and compare them. Needs torch."""
+
+import logging
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from tokgraft.errors import TokgraftError
+from tokgraft.model.init_rows import Growth
+from tokgraft.model.record import RUNNING, Checks
+from tokgraft.model.source import ModelFiles
+
+log = logging.getLogger("tokgraft")
+
+_TOLERANCE = 8
+"""In units of the last place. A matrix of another size may be summed in another order."""
+
+
+def load(folder: Path, class_name: str, fallback: str = "AutoModel", dtype: Any = "auto") -> Any:
+    """Tensors that the files lack are drawn with one seed."""
+    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    loader = getattr(transformers, class_name, None) or getattr(transformers, fallback)
+    torch.manual_seed(0)
+    return loader.from_pretrained(folder, dtype=dtype, use_safetensors=True, trust_remote_code=False)
+
+
+def load_base(source: ModelFiles) -> Any:
+    """A config that describes far more than the files hold would fill the memory with random tensors."""
+    name, config = (
+        source.model.class_name,
+        transformers.AutoConfig.from_pretrained(source.folder, trust_remote_code=False),
+    )
+    with torch.device("meta"):
+        described = getattr(transformers, name, transformers.AutoModel.from_config)(config).num_parameters()
+    if described > 2 * sum(math.prod(tensor.shape) for tensor in source.tensors.values()):
+        raise LookupError("Most of the model's tensors are missing.")
+    return load(source.folder, name)
+
+
+def compare(base: Callable[[], Any], extended: Callable[[], Any], growth: Growth, place: str) -> Checks:
+    """Whatever the base can do, the result must.
+
+    They are made one after the other, so one may become the other. If the base does not run, no result is made.
+    """
+    new = [row.id for row in (*growth.rows[:1], *growth.rows[-1:])]
+    old = [id for row in growth.rows for id in row.base_ids][:4] or [growth.first // 2]
+    try:
+        before = _outputs(base(), old)
+    except Exception as error:  # transformers raises every kind.
+        log.debug("The base does not run: %s", error)
+        return Checks([], dict.fromkeys(RUNNING, f"the base does not run on ids alone here ({type(error).__name__})"))
+    try:
+        model = extended()
+        after, with_new = _outputs(model, old), _outputs(model, old + new)
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise refusal(place, f"it fails to load or to run ({type(error).__name__}: {reason})") from None
+    if not with_new.isfinite().all() and before.isfinite().all():
+        raise refusal(place, "its outputs for a new token are not finite")
+    width = growth.first  # Spare rows may have become new tokens.
+    expected, found = (each[..., :width].float().nan_to_num(0, 0, 0) for each in (before, after))
+    slack = max(_TOLERANCE * torch.finfo(model.dtype).eps, 1e-3) * expected.abs().max().item()
+    if expected.shape != found.shape or not torch.allclose(found, expected, rtol=0, atol=slack):
+        raise refusal(place, "its outputs for text without new tokens differ from the base's")
+    return Checks(list(RUNNING), {})
+
+
+def refusal(place: str, reason: str) -> TokgraftError:
+    return TokgraftError(
+        f"{place} has a layout that tokgraft can't extend: with the new rows, {reason}. Nothing was changed. "
+        "Extend it yourself with mapping.json."
+    )
+
+
+def _outputs(model: Any, ids: list[int]) -> torch.Tensor:
+    """The logits, or the last hidden states of a model without a head."""
+    modes = [(module, module.training) for module in model.modules()]
+    shown = torch.tensor([ids], device=model.device)
+    decoder = {"decoder_input_ids": shown} if getattr(model.config, "is_encoder_decoder", False) else {}
+    try:
+        with torch.no_grad():
+            return model.eval()(input_ids=shown, **decoder)[0].cpu()
+    finally:
+        for module, training in modes:
+            module.training = training

@@ -1,0 +1,95 @@
+"""What the checkpoint jobs need, checked before any job runs."""
+
+import importlib.util
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from tokgraft.config.groups import CheckpointOptions
+from tokgraft.errors import TokgraftError
+from tokgraft.formats import hub
+from tokgraft.planning.fingerprint import fingerprint, libraries
+
+if TYPE_CHECKING:
+    from tokgraft.planning.plan import Plan
+
+
+def checkpoint_jobs(plan: "Plan") -> dict[str, dict[str, Any]]:
+    options, folder, inputs = plan.config.checkpoint, plan.base, plan.inputs
+    if options is None or folder is None:
+        return {}
+    if options.calibrate and importlib.util.find_spec("torch") is None:
+        raise TokgraftError("`calibrate` needs torch. Run `pip install 'tokgraft[calibrate]'`, or remove it.")
+    from tokgraft.model.companions import companions
+
+    # The files of a hub commit never change, though they may be cleared from the cache.
+    local = [] if plan.revision else sorted([*folder.glob("*.safetensors"), *folder.glob("*.json")])
+    key = plan.jobs["base"], options, [(file.name, inputs.digest(file)) for file in local], fingerprint("checkpoint")
+    names = inputs.recall((key, libraries()), lambda: _check(plan, folder, options))
+    if not all((folder / name).is_file() for name in names):
+        names = _check(plan, folder, options)
+    files = [] if plan.revision else [folder / name for name in sorted({*names, *companions(folder)})]
+    digests = [plan.revision] if plan.revision else [inputs.file(file) for file in files]
+    arguments = {"weights": folder, "options": options, "digests": digests, "runtime": plan.config.runtime}
+    arguments |= {"public": bool(plan.revision)}
+    return {"checkpoint": arguments | {"protect": plan.jobs["verify"]["protect"] if options.calibrate else []}}
+
+
+def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
+    """Refuse what can't work, from the cheapest check to the dearest. Return the names of the model's files."""
+    from tokgraft.model import companions, safetensors_io, source
+    from tokgraft.model.architecture import class_name
+    from tokgraft.model.tasks import kind_of
+
+    config = source.read_config(folder)
+    if options.calibrate:
+        kind_of(config, class_name(config))
+    _check_loading(plan, folder, config)
+    if plan.revision and plan.config.base:
+        hub.download(
+            plan.config.base, plan.revision, [safetensors_io.INDEX, source.GENERATION, *companions.HUB_PATTERNS]
+        )
+        if modules := companions.module_files(folder):
+            hub.download(plan.config.base, plan.revision, modules)
+        if absent := [name for name in safetensors_io.shard_names(folder) if not (folder / name).is_file()]:
+            print(f"tokgraft: fetching the weights of {plan.config.base}", file=sys.stderr)
+            hub.download(plan.config.base, plan.revision, absent)
+    source.read_source(folder).model.rules(options)
+    configs = [name for name in (source.CONFIG, source.GENERATION) if (folder / name).is_file()]
+    return [*safetensors_io.shard_names(folder), *configs, *companions.companions(folder, bool(plan.revision))]
+
+
+def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
+    """No token is learned yet, so ids would hide what the cuts of a few texts show."""
+    from tokgraft.families.probes import PROSE
+    from tokgraft.formats.loading import auto_tokenizer
+    from tokgraft.model.architecture import traits
+    from tokgraft.util.files import write_folder
+
+    tokenizer, model_type = plan.load_stock(), config.get("model_type")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_folder(Path(scratch, "model"), tokenizer.files() | {"config.json": (folder / "config.json").read_bytes()})
+        auto = auto_tokenizer(Path(scratch, "model"))
+    from transformers import CONFIG_MAPPING
+
+    if model_type not in CONFIG_MAPPING:
+        raise TokgraftError(
+            f"transformers does not know the model type {model_type!r} of {folder}, and remote code is never used. "
+            "Upgrade transformers, or remove `checkpoint`."
+        )
+    pipeline = msgspec.json.decode(auto.backend_tokenizer.to_str())
+    loaded = tokenizer.edited(normalizer=pipeline["normalizer"], pre_tokenizer=pipeline["pre_tokenizer"])
+    if (
+        # A checkpoint must be right on transformers 5 too, if it is built with 4.
+        (traits(config).rebuilds_tokenizer and (plan.config.boundaries == "open" or plan.config.method == "unigram"))
+        or pipeline["model"]["type"] != tokenizer.spec["model"]["type"]
+        or any(loaded.pre_tokens(text) != tokenizer.pre_tokens(text) for text in PROSE)
+    ):
+        raise TokgraftError(
+            f"Beside a config.json of type {model_type}, transformers 5 puts its own pre-tokenizer and model in place "
+            "of those in tokenizer.json, so the checkpoint would get other ids than were built. "
+            "Use `boundaries: phrases` and `method: native`, or remove `checkpoint`."
+        )

@@ -1,0 +1,1 @@
+"""The promises, checked through the real libraries."""

@@ -1,0 +1,279 @@
+import csv
+import itertools
+import json
+import math
+import re
+import shutil
+
+import numpy as np
+import pytest
+import tokenizers
+from conftest import DATA, build, tokgraft
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tokgraft.config.groups import Segmenter
+from tokgraft.corpus import shards
+from tokgraft.corpus.words import Words
+from tokgraft.families.learned import Learned
+from tokgraft.formats import loading, stored
+from tokgraft.learn.ranking import Ranking
+from tokgraft.report import chart, curve
+from tokgraft.report.curve import Point
+from tokgraft.report.embeddings import embeddings_of, parameters
+from tokgraft.report.usage import Encoding, Meter, TokenTexts, straddle_share
+from tokgraft.util.files import read_json
+
+HOSTILE = "</script><img src=x onerror=alert(1)><!-- {{7*7}} \u202e"
+
+
+def summary_of(built):
+    return json.loads((built.results / "summary.json").read_text("utf-8"))
+
+
+def rows_of(built):
+    with (built.results / "summary.tsv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def page_of(built):
+    return (built.results / "report.html").read_text("utf-8")
+
+
+def heldout_of(built, source=None):
+    passages = shards.load(built.results / ".work" / "heldout.msgpack", list[shards.Passage])
+    return [document for each in passages if source in (None, each.source) for document in each.documents]
+
+
+def encode(folder, texts):
+    backend = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return [id for each in backend.encode_batch(texts, add_special_tokens=False) for id in each.ids]
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory, llama_style):
+    """Two sources, one with a formula for a name and markup and a special token for text."""
+    folder = tmp_path_factory.mktemp("mixed")
+    lines = [f"{HOSTILE} number {n} <|tool|> {HOSTILE}" for n in range(300)]
+    (folder / "=1+1.txt").write_text("\n".join(lines), "utf-8")
+    (folder / "protect.txt").write_text("The committee met.\n", "utf-8")
+    config = {"new_tokens": [100, 400], "special_tokens": ["<|tool|>"], "protect": "protect.txt"}
+    return build(folder, base=llama_style, corpus=[str(DATA / "medical-zh.txt"), "=1+1.txt"], **config)
+
+
+def test_figures_of_each_size_and_source_match_a_fresh_encoding(mixed):
+    rows, sources = rows_of(mixed), ["(all)", str(DATA / "medical-zh.txt"), "./=1+1.txt"]
+    assert [(row["size"], row["source"]) for row in rows] == list(itertools.product(["100", "400"], sources))
+    for row in rows:
+        texts = heldout_of(mixed, None if row["source"] == "(all)" else row["source"].removeprefix("./"))
+        ids, base = encode(mixed[row["size"]], texts), encode(mixed.results / ".work" / "original", texts)
+        uses = [ids.count(id) for id in range(903, 903 + int(row["size"]))]
+        expected = {
+            "documents": len(texts),
+            "tokens": len(ids),
+            "savings": 1 - len(ids) / len(base),
+            "bytes_per_token": len("".join(texts).encode()) / len(ids),
+            "unknown_share": 0,
+            "byte_fallback_share": sum(3 <= id < 259 for id in ids) / len(ids),
+            "rare_new_tokens": sum(0 < count < 5 for count in uses),
+            "unused_new_tokens": uses.count(0),
+            "protected_changed": 0,
+        }
+        assert {key: float(row[key]) for key in expected} == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_three_files_agree(on_smollm2):
+    summary, page = summary_of(on_smollm2), page_of(on_smollm2)
+    for size, row in zip(summary["sizes"], rows_of(on_smollm2)[::2], strict=True):
+        figures = size["sources"]["(all)"]
+        assert {key: float(row[key]) for key in figures} == figures
+        assert f"<td>{figures['tokens']:,}</td>" in page and size["version"] in page
+        assert size["parameters"] == (size["size"] + 1) * 576
+
+
+def test_from_scratch_has_no_savings(scratch_unigram):
+    summary = summary_of(scratch_unigram)
+    assert {row["savings"] for row in rows_of(scratch_unigram)} == {""}
+    assert summary["base"] is None and len(summary["curve"]) > 20
+    assert re.search(rf"<h1>Use (about )?{summary['recommended']['size']:,} tokens", page_of(scratch_unigram))
+
+
+@pytest.mark.parametrize("name", ["on_llama", "on_smollm2"])
+def test_the_curve_is_near_the_truth_at_sizes_not_built(request, name):
+    built = request.getfixturevalue(name)
+    points, work = summary_of(built)["curve"], built.results / ".work"
+    stock, ranking = stored.load(work / "stock"), read_json(work / "ranking.json", Ranking)
+    assert [point["added"] for point in points if point["kind"] == "measured"] == [0, 300, 1200]
+    assert all(one["tokens"] >= other["tokens"] for one, other in itertools.pairwise(points))
+    for point in [point for point in points if point["kind"] == "estimated"][10::30]:
+        truth = sum(map(len, stock.graft(ranking.tokens[: point["added"]]).encode(heldout_of(built))))
+        assert point["tokens"] == pytest.approx(truth, rel=0.02)
+
+
+def test_a_base_that_loses_the_text_is_explained_and_passages_can_be_left_out(tmp_path):
+    built = build(tmp_path, base="google-t5/t5-small", new_tokens=[50, 1500], report={"passages": False})
+    summary, page = summary_of(built), page_of(built)
+    assert summary["base_is_lossy"] and summary["sizes"][-1]["sources"]["(all)"]["savings"] < 0
+    assert summary["recommended"]["new_tokens"] > 500 and summary["recommended"]["savings"] is None
+    assert "The base can't spell" in page and "<th>Savings</th>" not in page
+    assert 'id="passages"' not in page
+
+
+def test_unigram_method_has_only_measured_points_and_says_what_changed(tmp_path, llama_style):
+    config = {"method": "unigram", "report": {"passages": False}}
+    built = build(tmp_path, base=llama_style, new_tokens=[900], **config)
+    summary, page = summary_of(built), page_of(built)
+    assert {point["kind"] for point in summary["curve"]} == {"measured"}
+    assert summary["sizes"][0]["other_changed"] > 0
+    assert "Given up" in page and "<samp>" not in page
+
+
+def test_a_size_of_zero_and_sizes_that_the_corpus_cannot_fill(tmp_path, llama_style):
+    (tmp_path / "tiny.txt").write_text("自己的心\n" * 3, "utf-8")
+    built = build(tmp_path, base=llama_style, corpus="tiny.txt", new_tokens=[0, 500, 5000])
+    assert summary_of(built)["recommended"]["size"] == 500
+    assert "The corpus gave only" in page_of(built) and "The figures flatter" in page_of(built)
+
+
+def test_markup_in_the_corpus_is_escaped(mixed):
+    page = page_of(mixed)
+    assert "onerror" in page
+    assert page.count("</script") == 2 and "<img" not in page and "<!--" not in page and "\u202e" not in page
+
+
+def test_snakemake_report_includes_the_page(mixed):
+    done = tokgraft("build", "--cores", 1, "--report", "snakemake.html", cwd=mixed.folder)
+    assert done.returncode == 0, done.stderr
+    assert "How many tokens to add" in (mixed.folder / "snakemake.html").read_text("utf-8")
+
+
+def test_straddling(llama_style):
+    pieces = ["我", "们", "教", "堂", "我们", "教堂", "们的", "的教", "我们的"]
+    tokenizer = loading.read(llama_style).graft([Learned(piece) for piece in pieces])
+
+    def share(*documents):
+        return straddle_share(tokenizer, [[tokenizer.ids[piece] for piece in each.split()] for each in documents])
+
+    assert share("我们 的 教堂") == share("我们的 教 堂") == share() == 0
+    assert share("我们 的教 堂") == 1 / 3
+    assert share("我 们的 教堂", "<0xE6> 的") == 1 / 5
+
+
+@pytest.fixture(scope="module")
+def byte_level(on_smollm2):
+    return TokenTexts(stored.load(on_smollm2[1200])), Meter(Segmenter()), Words(Segmenter())
+
+
+@given(st.lists(st.lists(st.sampled_from([*"患者的心肌梗死治疗，。 ", "the", "'s", "🙂"])).map("".join), max_size=4))
+def test_straddling_matches_a_plain_count(byte_level, documents):
+    vocabulary, meter, words = byte_level
+    encoded, expected = vocabulary.tokenizer.encode(documents), 0
+    for text, ids in zip(documents, encoded, strict=True):
+        starts = {len(text[:at].encode()) for at in np.flatnonzero(words.starts(text))}
+        edges = itertools.accumulate((len(vocabulary.texts[id]) for id in ids), initial=0)
+        expected += sum(any(a < at < b for at in starts) and not {a, b} <= starts for a, b in itertools.pairwise(edges))
+    assert meter.straddling(vocabulary, Encoding.of(encoded)) == expected
+
+
+def test_the_rule():
+    """On this curve, 1,000 more tokens save 1% at a size of 20,000."""
+
+    def advice(*built, offset=0):
+        kinds = dict.fromkeys(range(100, 50_000, 100), "estimated") | dict.fromkeys(built, "measured")
+        return curve.recommend([Point(n, round(1e9 * math.pow(n, -0.201)), kind) for n, kind in kinds.items()], offset)
+
+    assert advice(4000, 16_000, 32_000).added == 16_000
+    assert (advice(4000, 48_000).added, advice(4000, 48_000).kind) == (20_000, "estimated")
+    assert advice(4000, offset=151_669).added + 151_669 == 172_000
+    assert curve.recommend([Point(0, 1000, "measured"), Point(1000, 995, "measured")]).added == 0
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"vocab_size": 100, "n_embd": 8}, 400),
+        ({"vocab_size": 128, "hidden_size": 8, "tie_word_embeddings": False}, 352),
+        ({"text_config": {"vocab_size": 200, "hidden_size": 8}}, 0),
+        ({"vocab_size": 100}, None),
+    ],
+)
+def test_parameters(tmp_path, config, expected):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert parameters(embeddings_of(tmp_path), 150) == expected
+
+
+@given(st.floats(1, 1e10))
+def test_ticks(most):
+    assert 2 <= len(chart.ticks(most)) <= 6 and chart.ticks(most)[-1] <= most
+
+
+@pytest.fixture
+def browse():
+    """Open a page in Chromium. It may log nothing, open no dialog and request nothing but itself."""
+    from playwright.sync_api import sync_playwright
+
+    assert shutil.which("chromium"), "These tests need `chromium` on PATH."
+    with sync_playwright() as playwright:
+        browser, events = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
+
+        def open_page(file, **options):
+            page = browser.new_page(**options)
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, lambda what: events.append(str(what)))
+            page.on("request", lambda request: request.url == file.as_uri() or events.append(request.url))
+            page.goto(file.as_uri())
+            return page
+
+        yield open_page
+        browser.close()
+    assert events == []
+
+
+@pytest.mark.heavy
+def test_page_in_a_browser(browse, on_smollm2):
+    page = browse(on_smollm2.results / "report.html")
+    tokenizer = stored.load(on_smollm2[1200])
+    texts = {id: tokenizer.text(tokenizer.tokens[id]) for id in range(49152, 49152 + 1200)}
+    for size in (1200, 300):
+        page.select_option("#tokens select.size", str(size))
+        page.fill("#search", "患者")
+        expected = [str(id) for id, text in list(texts.items())[:size] if "患者".encode() in text]
+        assert expected and page.locator("#rows td:first-child").all_inner_texts() == expected
+        assert page.locator(f"#passages [data-size='{size}']:visible").count() == page.locator(".pair").count()
+    page.fill("#search", "49160")
+    assert page.inner_text("#found") == "1 of 300 tokens"
+
+    page.fill("#search", "")
+    page.select_option("#order", "unused")
+    assert page.inner_text("#found") == f"{rows_of(on_smollm2)[0]['unused_new_tokens']} of 300 tokens"
+    page.hover("#plot", position={"x": 1, "y": 50})
+    assert f"{summary_of(on_smollm2)['base']['(all)']['tokens']:,} at 0 (measured" in page.inner_text("#readout")
+
+
+@pytest.mark.heavy
+def test_hostile_text_on_a_dark_phone(browse, mixed, scratch_unigram):
+    for built in (scratch_unigram, mixed):
+        page = browse(built.results / "report.html", viewport={"width": 360, "height": 700}, color_scheme="dark")
+        page.click("summary")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 28)"
+    page.fill("#search", "</script")
+    assert "</script" in page.inner_text("#rows")
+    assert "</script><img src=x onerror=alert(1)>" in page.text_content("#passages")
+
+
+@pytest.mark.heavy
+def test_a_long_list_makes_rows_only_on_demand(browse, on_llama, tmp_path):
+    ids = range(100_000)
+    columns = {"ids": [*ids], "texts": [f"word{id}" for id in ids], "parts": [[] for _ in ids]}
+    uses = {size: [*ids] for size in ("300", "1200")}
+    before, data, after = re.split(r'(?<=application/json">)(.*?)(?=</script>)', page_of(on_llama))
+    file = tmp_path / "long.html"
+    file.write_text(before + json.dumps(json.loads(data) | columns | {"uses": uses}) + after, "utf-8")
+    page = browse(file)
+    assert page.inner_text("#found") == "100,000 of 100,000 tokens"
+    assert page.locator("#rows tr").count() == 100
+    page.locator("#rows tr").last.scroll_into_view_if_needed()
+    page.locator("#rows tr").nth(199).wait_for(state="attached")
+    page.select_option("#order", "uses")
+    assert page.locator("#rows td").first.inner_text() == "99999"
