@@ -10,7 +10,8 @@ import sys
 
 import pytest
 import sentencepiece
-from conftest import DATA, tokgraft
+from support.builds import tokgraft
+from support.texts import DATA
 from transformers import AutoTokenizer
 
 from tokgraft.cli import main

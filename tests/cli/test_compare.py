@@ -2,7 +2,7 @@ import json
 
 import pytest
 import sentencepiece
-from conftest import DATA
+from support.texts import DATA
 
 from tokgraft import cli
 from tokgraft.corpus import shards

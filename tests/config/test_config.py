@@ -7,9 +7,11 @@ import tomllib
 
 import pytest
 import yaml
-from conftest import ROOT, SMOLLM2, build, tokgraft, write_config
 from packaging.version import Version
 from sentencepiece import sentencepiece_model_pb2
+from support.bases import SMOLLM2
+from support.builds import build, tokgraft, write_config
+from support.texts import ROOT
 
 from tokgraft.config import groups, trainer_options
 from tokgraft.config.schema import Config, parse

@@ -7,11 +7,12 @@ import lzma
 
 import pyarrow
 import pytest
-from conftest import DATA, build
-from helpers import contents, saved
 from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
+from support.builds import build
+from support.folders import contents, saved
+from support.texts import DATA
 from xopen import xopen
 
 from tokgraft.config.groups import InputFile, Source

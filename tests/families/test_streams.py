@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from conftest import SMOLLM2
 from hypothesis import example, given
 from hypothesis import strategies as st
+from support.bases import SMOLLM2
 
 from tokgraft.families.fast_encode import stream
 from tokgraft.formats import hub, loading

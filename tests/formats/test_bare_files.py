@@ -3,8 +3,8 @@ import json
 import shutil
 
 import pytest
-from conftest import build
-from helpers import auto, fast, ids, rows, saved, spm
+from support.builds import build
+from support.folders import auto, fast, ids, rows, saved, spm
 
 from tokgraft.config.groups import BaseOptions
 from tokgraft.errors import TokgraftError

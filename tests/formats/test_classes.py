@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 import sentencepiece
-from conftest import DATA, SMOLLM2, build
-from helpers import auto, ids, manifest
+from support.bases import SMOLLM2
+from support.builds import build
+from support.folders import auto, ids, manifest
+from support.texts import DATA
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.probes import PROBES

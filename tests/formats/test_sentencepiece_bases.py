@@ -4,10 +4,11 @@ import unicodedata
 
 import pytest
 import sentencepiece
-from conftest import DATA, build
-from helpers import auto, contents, ids, spm
 from hypothesis import given
 from hypothesis import strategies as st
+from support.builds import build
+from support.folders import auto, contents, ids, spm
+from support.texts import DATA
 
 from tokgraft.formats import loading
 

@@ -5,9 +5,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import DATA, build, tokgraft
 from gguf import GGUFReader, TokenType
-from test_checkpoint import weights
+from support.builds import build, tokgraft
+from support.texts import DATA
+from support.weights import weights
 
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError

@@ -1,10 +1,12 @@
 """What is learned, and from which text."""
 
 import pytest
-from conftest import DATA, SMOLLM2, build
-from helpers import auto, contents, fast, ids, manifest, rows, saved, spm
 from hypothesis import given
 from hypothesis import strategies as st
+from support.bases import SMOLLM2
+from support.builds import build
+from support.folders import auto, contents, fast, ids, manifest, rows, saved, spm
+from support.texts import DATA
 
 from tokgraft.config.groups import InputFile, Segmenter, Source
 from tokgraft.corpus.words import Words

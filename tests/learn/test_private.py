@@ -7,10 +7,12 @@ import string
 import numpy as np
 import pytest
 import rjieba
-from conftest import DATA, SMOLLM2, build
-from helpers import rows, saved
 from hypothesis import given
 from hypothesis import strategies as st
+from support.bases import SMOLLM2
+from support.builds import build
+from support.folders import rows, saved
+from support.texts import DATA
 
 from tokgraft.config.groups import BaseOptions, InputFile, Sampling, Segmenter, Source
 from tokgraft.corpus import shards

@@ -1,10 +1,13 @@
 """What a checkpoint takes from the base's folder, and what it leaves."""
 
 import pytest
-from conftest import DATA, SMOLLM2, build
-from helpers import saved
 from safetensors.numpy import save_file
-from test_checkpoint import built, extended, weights
+from support.bases import SMOLLM2
+from support.builds import build
+from support.folders import saved
+from support.texts import DATA
+from support.torch_models import MULTIMODAL, TEXT, make
+from support.weights import built, extended, weights
 
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import hub
@@ -116,7 +119,6 @@ def gemma3_processor(folder):
 def test_case_38_the_processor_applies_its_template(tmp_path, legacy):
     import torch
     from PIL import Image
-    from test_checkpoint_layouts import MULTIMODAL, TEXT, make
     from transformers import AutoProcessor
 
     base = tmp_path / "base"

@@ -3,8 +3,8 @@
 import copy
 
 import pytest
-from test_checkpoint import built
-from test_checkpoint_torch import CAUSAL, MASKED, TEXTS, logits, tiny
+from support.torch_models import CAUSAL, MASKED, MULTIMODAL, TEXT, TEXTS, logits, make, tiny
+from support.weights import built
 
 from tokgraft import checkpoint
 from tokgraft.config.groups import CheckpointOptions
@@ -17,32 +17,9 @@ from tokgraft.util.files import read_json, to_json
 
 pytestmark = pytest.mark.heavy
 
-LAYERS = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2}
-TEXT = LAYERS | {"vocab_size": 128, "num_key_value_heads": 2, "head_dim": 8, "pad_token_id": 0}
-TEXT |= {"bos_token_id": 1, "eos_token_id": 2}
-VISION = LAYERS | {"image_size": 16, "patch_size": 4}
 PER_LAYER = {"vocab_size_per_layer_input": 128, "hidden_size_per_layer_input": 4, "num_kv_shared_layers": 0}
 PER_LAYER |= {"layer_types": ["sliding_attention", "full_attention"]}
 GEMMA3N = TEXT | PER_LAYER | {"laurel_rank": 2, "activation_sparsity_pattern": [0.0, 0.0]}
-MROPE = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [1, 1, 2]}}
-MULTIMODAL = {
-    "Gemma3": {"vision_config": VISION, "mm_tokens_per_image": 4, "image_token_index": 99},
-    "Mistral3": {"vision_config": VISION | {"head_dim": 8}, "image_token_index": 99},
-    "Llava": {"vision_config": VISION, "image_token_index": 99},
-    "Qwen2VL": {
-        "text_config": TEXT | MROPE,
-        "vision_config": {"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2},
-    },
-}
-
-
-def make(name, **keys):
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    kind = getattr(transformers, name)
-    return kind(kind.config_class(**copy.deepcopy(keys))).eval()
 
 
 def on_disk(tmp_path, model, new=40, **options):

@@ -3,8 +3,11 @@
 import copy
 
 import pytest
-from conftest import DATA, SMOLLM2, build
-from test_checkpoint import built
+from support.bases import SMOLLM2
+from support.builds import build
+from support.texts import DATA
+from support.torch_models import CAUSAL, MASKED, SEQ2SEQ, TEXTS, logits, tiny
+from support.weights import built
 
 from tokgraft import checkpoint
 from tokgraft.config.groups import CheckpointOptions
@@ -17,9 +20,6 @@ from tokgraft.util.files import read_json
 
 pytestmark = pytest.mark.heavy
 
-CAUSAL, MASKED, SEQ2SEQ = "AutoModelForCausalLM", "AutoModelForMaskedLM", "AutoModelForSeq2SeqLM"
-TEXTS = [" ".join(["w4 n100 w9 n101 w7 n102 w8"] * 30)] * 20
-
 
 def load(kind, folder):
     import torch
@@ -28,30 +28,6 @@ def load(kind, folder):
     model, info = getattr(transformers, kind).from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
     assert not info["missing_keys"] and not info["mismatched_keys"]
     return model
-
-
-def tiny(kind, model_type, **keys):
-    import torch
-    import transformers
-
-    sizes = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1, "vocab_size": 128}
-    config = transformers.AutoConfig.for_model(model_type, **sizes, pad_token_id=0, bos_token_id=1, eos_token_id=2)
-    narrow = {"intermediate_size": 32, "num_key_value_heads": 2, "ffn_dim": 32, "decoder_attention_heads": 2}
-    config.update({key: value for key, value in narrow.items() if hasattr(config, key)} | keys)
-    torch.manual_seed(0)
-    model = getattr(transformers, kind).from_config(config).eval()
-    for name, tensor in model.state_dict().items():
-        if name.endswith("bias") and tensor.is_floating_point():
-            tensor.normal_(std=0.1)
-    return model
-
-
-def logits(model, ids):
-    import torch
-
-    ids = torch.tensor([ids])
-    with torch.no_grad():
-        return model(ids, **({"decoder_input_ids": ids} if model.config.is_encoder_decoder else {})).logits[0]
 
 
 @pytest.mark.parametrize(

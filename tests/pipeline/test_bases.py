@@ -3,8 +3,10 @@
 import json
 
 import pytest
-from conftest import DATA, SMOLLM2, build
-from helpers import auto, fast, ids, manifest, rows, saved, spm
+from support.bases import SMOLLM2
+from support.builds import build
+from support.folders import auto, fast, ids, manifest, rows, saved, spm
+from support.texts import DATA
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from tokgraft.families import spm as spm_files

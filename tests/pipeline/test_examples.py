@@ -2,8 +2,9 @@ import shutil
 
 import pytest
 import yaml
-from conftest import ROOT, tokgraft
-from helpers import auto, ids, rows, spm
+from support.builds import tokgraft
+from support.folders import auto, ids, rows, spm
+from support.texts import ROOT
 
 from tokgraft.families import spm as models
 

@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
-from conftest import ROOT, build, tokgraft
-from helpers import auto, contents, ids, manifest, rows, spm
+from support.builds import build, tokgraft
+from support.folders import auto, contents, ids, manifest, rows, spm
+from support.texts import ROOT
 
 from tokgraft import Tokenizer
 from tokgraft.artifact.recipes import find_recipe

@@ -6,8 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from conftest import DATA, ROOT, SMOLLM2, build, write_config
-from helpers import auto, contents
+from support.bases import SMOLLM2
+from support.builds import build, write_config
+from support.folders import auto, contents
+from support.texts import DATA, ROOT
 
 from tokgraft.families.probes import PROBES
 

@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from conftest import SMOLLM2, tokgraft, write_config
 from snakemake.cli import parse_args
+from support.bases import SMOLLM2
+from support.builds import tokgraft, write_config
 
 from tokgraft.api import PIPELINE, with_limits
 

@@ -7,8 +7,9 @@ import unicodedata
 from pathlib import Path
 
 import pytest
-from conftest import DATA, build
-from helpers import auto, ids, manifest, rows, spm
+from support.builds import build
+from support.folders import auto, ids, manifest, rows, spm
+from support.texts import DATA
 
 from tokgraft.families.probes import PROBES
 

@@ -3,10 +3,12 @@
 import re
 
 import pytest
-from conftest import DATA, SMOLLM2, build
-from helpers import auto, contents, fast, ids, rows, spm
 from hypothesis import given
 from hypothesis import strategies as st
+from support.bases import SMOLLM2
+from support.builds import build
+from support.folders import auto, contents, fast, ids, rows, spm
+from support.texts import DATA
 
 from tokgraft.formats import hub
 

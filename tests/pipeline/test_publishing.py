@@ -4,8 +4,9 @@ import shutil
 import tracemalloc
 
 import pytest
-from conftest import DATA, build, tokgraft
-from helpers import contents, manifest, rows, saved, spm
+from support.builds import build, tokgraft
+from support.folders import contents, manifest, rows, saved, spm
+from support.texts import DATA
 
 from tokgraft.artifact import versions
 from tokgraft.util.files import read_folder, read_json

@@ -1,8 +1,9 @@
 """SentencePiece's own trainers and options."""
 
 import pytest
-from conftest import DATA, build
-from helpers import auto, ids, saved, spm
+from support.builds import build
+from support.folders import auto, ids, saved, spm
+from support.texts import DATA
 
 SPEECH = str(DATA / "speech.jsonl")
 

@@ -1,6 +1,7 @@
 import pytest
-from conftest import SMOLLM2, build
-from helpers import auto, fast, ids, manifest, rows, saved, spm
+from support.bases import SMOLLM2
+from support.builds import build
+from support.folders import auto, fast, ids, manifest, rows, saved, spm
 
 from tokgraft.config.groups import Special, Template
 from tokgraft.errors import TokgraftError

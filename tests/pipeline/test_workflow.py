@@ -10,8 +10,10 @@ import sys
 import time
 
 import pytest
-from conftest import DATA, ROOT, SMOLLM2, build, tokgraft, write_config
-from helpers import contents, manifest, recipe, saved
+from support.bases import SMOLLM2
+from support.builds import build, tokgraft, write_config
+from support.folders import contents, manifest, recipe, saved
+from support.texts import DATA, ROOT
 
 from tokgraft.planning import fingerprint
 from tokgraft.util.files import digest

@@ -8,9 +8,10 @@ import shutil
 import numpy as np
 import pytest
 import tokenizers
-from conftest import DATA, build, tokgraft
 from hypothesis import given
 from hypothesis import strategies as st
+from support.builds import build, tokgraft
+from support.texts import DATA
 
 from tokgraft.config.groups import Segmenter
 from tokgraft.corpus import shards

@@ -7,7 +7,8 @@ import pytest
 import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
-from test_tokenizer import ENGLISH, train
+from support.bases import train
+from support.texts import ENGLISH
 
 from tokgraft import NemoTokenizer, TokgraftError
 

@@ -15,9 +15,10 @@ import jieba
 import pytest
 import sentencepiece
 import yaml
-from conftest import DATA, ROOT, build
 from hypothesis import given
 from hypothesis import strategies as st
+from support.builds import build
+from support.texts import DATA, ROOT
 from transformers import AutoTokenizer
 
 from tokgraft import Tokenizer

@@ -12,9 +12,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 import sentencepiece
-from conftest import DATA
 from hypothesis import given
 from hypothesis import strategies as st
+from support.bases import train
+from support.texts import DATA, ENGLISH
 from transformers import AddedToken, AutoTokenizer, PreTrainedTokenizer
 
 from tokgraft import Tokenizer, TokenizerPair, TokgraftError
@@ -25,7 +26,6 @@ from tokgraft.families.templates import with_template
 from tokgraft.formats import hub, loading
 from tokgraft.util.files import read_folder
 
-ENGLISH = (DATA / "english.txt").read_text("utf-8").splitlines()
 LINES = [*ENGLISH, *(DATA / "medical-zh.txt").read_text("utf-8").splitlines()[:40], *PROBES, ""]
 PLAIN = [
     *" \n\t\r.0aB的龘▁é\u0301\u200b\u3000\x85\0¨🙂＜<",
@@ -44,13 +44,6 @@ CHAT = "{% for m in messages %}<|tool|>{{ m.role }}\n{{ m.content }}{{ eos_token
 
 def texts(parts):
     return st.lists(st.sampled_from(parts), max_size=7).map("".join)
-
-
-def train(path, **options):
-    options = {"vocab_size": 400, "hard_vocab_limit": False, "minloglevel": 2} | options
-    with path.open("wb") as file:
-        sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(ENGLISH), model_writer=file, **options)
-    return path
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,11 @@ import shutil
 
 import pytest
 import tokenizers
-from conftest import DATA, SMOLLM2, tokgraft
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.bases import SMOLLM2
+from support.builds import tokgraft
+from support.texts import DATA
 
 from tokgraft import cli
 from tokgraft.families import spm

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import manifest, saved
+from support.folders import manifest, saved
 
 from tokgraft.config.groups import InputFile, Source
 from tokgraft.errors import TokgraftError

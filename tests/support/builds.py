@@ -1,0 +1,49 @@
+"""Running the command and the real workflow."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from support.texts import DATA
+
+
+@dataclass
+class Build:
+    """A run of the real workflow in `folder`."""
+
+    folder: Path
+    returncode: int
+    output: str
+
+    @property
+    def results(self):
+        return self.folder / "results" / "test"
+
+    def __getitem__(self, size):
+        return self.results / str(size)
+
+
+def tokgraft(*arguments, cwd=None, **options):
+    command = [sys.executable, "-m", "tokgraft", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", check=False, **options)
+
+
+def write_config(folder, **config):
+    """The texts of the tests are short, so one document is enough for a token unless a test says otherwise."""
+    folder.mkdir(parents=True, exist_ok=True)
+    config = {"name": "test", "corpus": DATA / "medical-zh.txt", "min_documents": 1} | config
+    plain = {key: str(value) if isinstance(value, Path) else value for key, value in config.items()}
+    (folder / "config.yaml").write_text(yaml.safe_dump(plain, allow_unicode=True), "utf-8")
+
+
+def build(folder, *flags, ok=True, **config):
+    """Run `tokgraft build` with this config. The name is `test`, and the corpus defaults to the Chinese example."""
+    write_config(folder, **config)
+    done = tokgraft("build", "--cores", 2, *flags, cwd=folder)
+    output = done.stdout + done.stderr
+    assert (done.returncode == 0) == ok, output
+    assert "Traceback" not in output, output
+    return Build(folder, done.returncode, output)
