@@ -21,7 +21,6 @@ from tokgraft.gguf.export import export
 from tokgraft.gguf.vocabulary import _PRE_TOKENIZERS, vocabulary
 from tokgraft.model.on_disk import write_checkpoint
 from tokgraft.model.source import read_source
-from tokgraft.model.tasks import frame
 from tokgraft.util.files import read_folder, to_json, write_folder
 
 UNCASED = "google-bert/bert-base-uncased"
@@ -154,7 +153,7 @@ def assert_same_ids(folder, scratch, *texts, inexact=False, probes=PROBES):
         ]
         found = json.loads(subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout)
         # llama-tokenize adds the tokens around a text only for a model that has one in front.
-        assert found == tokenizer.backend.encode(text, add_special_tokens=bool(frame(tokenizer)[0])).ids
+        assert found == tokenizer.backend.encode(text, add_special_tokens=bool(tokenizer.frame()[0])).ids
 
 
 @pytest.mark.heavy

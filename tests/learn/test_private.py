@@ -20,10 +20,10 @@ from tokgraft.corpus.secrets import without_secrets
 from tokgraft.corpus.words import Words
 from tokgraft.families import spm
 from tokgraft.formats import hub, stored
+from tokgraft.formats.prepare import prepare
 from tokgraft.learn.ranking import Ranking
 from tokgraft.learn.spread import widespread
 from tokgraft.learn.symbols import FIRST, Documents, SymbolRun, SymbolText
-from tokgraft.stages.base import prepare
 from tokgraft.stages.ingest import ingest
 from tokgraft.stages.sample import sample
 from tokgraft.stages.segment import segment

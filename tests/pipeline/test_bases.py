@@ -183,7 +183,7 @@ def test_native_candidates_from_the_users_model(tmp_path, scratch_unigram):
 def test_only_true_ties_count_as_ties():
     t5 = loading.read(hub.locate("google-t5/t5-small"))
     one, other, worse = ([t5.ids[piece] for piece in path.split()] for path in ("BB B", "B BB", "B B B"))
-    assert t5.ties(one, other) and not t5.ties(one, worse) and not t5.on_grid
+    assert t5.ties(one, other) and not t5.ties(one, worse) and t5.rounds_apart
 
 
 def test_a_llama_folder_without_a_json_merges_as_its_model_does(tmp_path, llama_style):

@@ -23,8 +23,8 @@ from transformers import AutoTokenizer
 
 from tokgraft import Tokenizer
 from tokgraft.config.groups import Runtime
-from tokgraft.corpus import presegment
-from tokgraft.corpus.presegment import origins, prepare, restore
+from tokgraft.families import presegment
+from tokgraft.families.presegment import origins, prepare, restore
 
 ALL = Runtime(lower_case=True, jieba=True, split_punctuation=True)
 TEXTS = st.text("我爱北京天安门，。aBİΣé 1.-\n\tかな", max_size=20)

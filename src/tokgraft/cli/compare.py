@@ -18,14 +18,12 @@ def run(options: Namespace) -> None:
 
     from tokgraft.config.groups import Segmenter
     from tokgraft.formats import hub, loading
-    from tokgraft.formats.layout import is_hub_folder
     from tokgraft.report.comparison import compare
     from tokgraft.report.figures import is_lossy, shown
-    from tokgraft.use import folders
     from tokgraft.util.files import to_json
 
     names = options.tokenizers
-    tokenizers = [folders.load(path) if is_hub_folder(path) else loading.read(path) for path in map(hub.locate, names)]
+    tokenizers = [loading.read(hub.locate(name), to_run=True) for name in names]
     found = compare(tokenizers, documents(options), Segmenter())
     columns = list(zip(names, tokenizers, found, strict=True))
     if options.json:

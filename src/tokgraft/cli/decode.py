@@ -17,11 +17,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from tokgraft.cli import pipe
-    from tokgraft.formats import hub
-    from tokgraft.use import folders
-    from tokgraft.use.codec import Codec
+    from tokgraft.families.codec import Codec
+    from tokgraft.formats import hub, loading
 
-    codec = Codec(folders.load(hub.locate(options.tokenizer)))
+    codec = Codec(loading.read(hub.locate(options.tokenizer), to_run=True))
 
     def decode(line: str, number: int) -> str:
         try:

@@ -21,11 +21,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from tokgraft.cli import pipe
-    from tokgraft.formats import hub
-    from tokgraft.use import folders
-    from tokgraft.use.codec import Codec, Sampler
+    from tokgraft.families.codec import Codec, Sampler
+    from tokgraft.formats import hub, loading
 
-    codec = Codec(folders.load(hub.locate(options.tokenizer)))
+    codec = Codec(loading.read(hub.locate(options.tokenizer), to_run=True))
     codec = codec.literal if options.split_special_tokens else codec
     sampler = None if options.sample_alpha is None else Sampler(options.sample_alpha, options.nbest_size)
     template = codec.templates[False, options.add_special_tokens]

@@ -20,12 +20,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from tokgraft.cli import pipe, side_by_side
-    from tokgraft.formats import hub
-    from tokgraft.use import folders
+    from tokgraft.formats import hub, loading
 
     path = hub.locate(options.tokenizer)
-    tokenizer = folders.load(path)
-    base = folders.load(hub.locate(options.base)) if options.base else side_by_side.base_of(path)
+    tokenizer = loading.read(path, to_run=True)
+    base = loading.read(hub.locate(options.base), to_run=True) if options.base else side_by_side.base_of(path)
     automatic = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     colour = options.color == "always" or (options.color == "auto" and automatic)
     pipe.write_lines(side_by_side.compare(options.text, tokenizer, base, colour, options.ids))

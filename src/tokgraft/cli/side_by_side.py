@@ -9,9 +9,9 @@ from tokgraft.artifact.recipes import find_recipe
 from tokgraft.artifact.versions import MANIFEST, RESULTS
 from tokgraft.config.groups import BaseOptions
 from tokgraft.errors import TokgraftError
+from tokgraft.families.codec import Codec
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats import hub, loading
-from tokgraft.use.codec import Codec
 from tokgraft.util.files import read_json
 from tokgraft.util.spelling import readable
 

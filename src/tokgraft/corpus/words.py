@@ -1,9 +1,8 @@
 """Where words start: jieba decides in Han text, and elsewhere a word is a run of letters."""
 
 import functools
-import logging
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import regex
@@ -11,9 +10,10 @@ from numpy.typing import NDArray
 
 from tokgraft.config.groups import Segmenter
 from tokgraft.corpus.dictionary import read_dictionary
+from tokgraft.util.codes import Codes, from_codes, to_codes
+from tokgraft.util.python_jieba import python_jieba
 
 T = TypeVar("T", bound=np.generic)
-Codes = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
 
 _JIEBA_HAN = "[\u4e00-\u9fd5]"
@@ -22,14 +22,6 @@ _LETTER = r"[\p{L}\p{M}\u200c\u200d\u2060\xad\u180e]"
 """With the joiners, the soft hyphen and the Mongolian vowel separator, which stand inside words."""
 _LONGEST_RUN = 256
 """Python jieba is quadratic on a long run of one character."""
-
-
-def to_codes(text: str) -> Codes:
-    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
-
-
-def from_codes(codes: NDArray[np.integer]) -> str:
-    return codes.astype("<u4", copy=False).tobytes().decode("utf-32-le", "replace")
 
 
 @functools.cache
@@ -105,17 +97,6 @@ class Words:
         for word, frequency in self._dictionary:
             engine.add_word(word, frequency, None)
         return engine.cut
-
-
-def python_jieba() -> Any:
-    """A Python jieba of our own, which trusts no cache file that others can write."""
-    import jieba
-
-    jieba.setLogLevel(logging.WARNING)
-    engine = jieba.Tokenizer()
-    engine.FREQ, engine.total = engine.gen_pfdict(engine.get_dict_file())
-    engine.initialized = True
-    return engine
 
 
 def spread(values: NDArray[T], before: Mask, filler: int) -> NDArray[T]:

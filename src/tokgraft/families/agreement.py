@@ -7,10 +7,9 @@ import unicodedata
 import regex
 
 from tokgraft.families import spm
-from tokgraft.families.editing import GUARD
 from tokgraft.families.from_spm import APART
 from tokgraft.families.space_marked import SpaceMarked
-from tokgraft.families.unigram import Unigram, exact
+from tokgraft.families.unigram import GUARD, Unigram, exact
 from tokgraft.families.vocab import Json, Vocab, steps
 
 _SPACING = ("a b", "a  b", "a ", " a", "  a  ", " ", "a\nb", "a\n", "\na", "a \n\tb", "\u200ba", "Aa, 1２ é心")

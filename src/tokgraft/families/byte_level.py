@@ -48,6 +48,9 @@ class ByteLevelBpe(Vocab):
     def piece(self, text: bytes) -> str:
         return to_piece(text)
 
+    def legible(self, token: str) -> bytes:
+        return self.text(token)
+
     def graft(self, learned: Sequence[Learned]) -> Self:
         ordered = in_merge_order(learned)
         merges = all_merges(ordered, (self.ids.keys() - self.reserved) | set(ordered))

@@ -6,18 +6,14 @@ from typing import Any
 from tokgraft.config.groups import Kind, Special
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.byte_level import split_by
 from tokgraft.families.from_spm import from_spm
 from tokgraft.families.registry import recognise
 from tokgraft.families.space_marked import replace
-from tokgraft.families.specials import F, matching, with_specials
-from tokgraft.families.unigram import NEVER, Unigram
-from tokgraft.families.vocab import CONTROL_TOKENS, ROLES, Json, Vocab, steps
+from tokgraft.families.specials import matching, with_specials
+from tokgraft.families.vocab import CONTROL_TOKENS, ROLES, Vocab
 
 MODEL_DECIDES = "tokgraft_sentencepiece_ids"
 """Set in the config of a tokenizer that began as a bare model: where the two files differ, the model is right."""
-GUARD = "(?#control tokens)"
-"""Starts the pattern of a pre-tokenizer step that cuts nothing but those."""
 
 
 def from_model(proto: spm.Model) -> Vocab:
@@ -34,47 +30,23 @@ def from_model(proto: spm.Model) -> Vocab:
     return hiding(tokenizer, controls - {tokenizer.role(role) for role in ROLES})
 
 
+def is_bare_model(tokenizer: Vocab) -> bool:
+    """Whether the SentencePiece model alone holds all of the tokenizer's roles and settings."""
+    return tokenizer.has_model and tokenizer.config == from_model(tokenizer.proto).config
+
+
 def hiding(tokenizer: Vocab, tokens: set[str]) -> Vocab:
     """Keep these added tokens from matching in text."""
     if not tokens:
         return tokenizer
-    spec: Json = tokenizer.spec | {
-        "added_tokens": [each for name, each in tokenizer.added.items() if name not in tokens]
-    }
-    if isinstance(tokenizer, Unigram):
-        vocab = [(piece, NEVER if piece in tokens else score) for piece, score in spec["model"]["vocab"]]
-        spec["model"] = spec["model"] | {"vocab": vocab}
+    tokenizer = tokenizer.hidden(tokens)
+    spec = tokenizer.spec | {"added_tokens": [each for name, each in tokenizer.added.items() if name not in tokens]}
     proto = tokenizer.proto and spm.extended(tokenizer.proto, [])
     if proto:
         for token in tokens - {tokenizer.unknown}:
             proto.pieces[tokenizer.ids[token]].type = spm.CONTROL
     hidden = sorted(tokenizer.unmatched | tokens)
-    return guarded(recognise(spec, tokenizer.config | {CONTROL_TOKENS: hidden}, proto), tokens)
-
-
-def guarded(tokenizer: F, controls: set[str]) -> F:
-    """Cut the text of these control tokens in two, where tokenizers would otherwise match it.
-
-    It scores an unknown character below every piece, so no score keeps it from a piece that holds one.
-    """
-    exposed = sorted(token for token in controls if len(token) > 1 and not set(token) <= tokenizer.ids.keys())
-    if not exposed or not isinstance(tokenizer, Unigram):
-        return tokenizer
-    ordinary = " ".join(tokenizer.scores)
-
-    def cut(token: str) -> str:
-        def harm(at: int) -> tuple[bool, bool]:
-            """A cut changes other ids if a piece or a run of unknown characters spans it."""
-            pair = token[at - 1 : at + 1]
-            return pair in ordinary, tokenizer.ids.keys().isdisjoint(pair)
-
-        at = min(range(1, len(token)), key=harm)
-        before, after = ("".join(rf"\x{{{ord(each):X}}}" for each in part) for part in (token[:at], token[at:]))
-        return f"{before}(?={after})"
-
-    split = split_by(GUARD + "|".join(map(cut, exposed))) | {"behavior": "MergedWithPrevious"}
-    sequence = {"type": "Sequence", "pretokenizers": [*steps(tokenizer.spec["pre_tokenizer"]), split]}
-    return tokenizer.edited(pre_tokenizer=sequence)
+    return recognise(spec, tokenizer.config | {CONTROL_TOKENS: hidden}, proto).guarded(tokens)
 
 
 def keeping_spaces(tokenizer: Vocab) -> Vocab:
@@ -133,7 +105,7 @@ def add_specials(tokenizer: Vocab, specials: Sequence[Special], fixed: int) -> V
     if not kinds and not roles and all(special.id is None for special in specials):
         return tokenizer
     grown = with_specials(tokenizer, kinds, roles)
-    return _placed(guarded(grown, grown.unmatched - tokenizer.unmatched), specials, fixed)
+    return _placed(grown.guarded(grown.unmatched - tokenizer.unmatched), specials, fixed)
 
 
 def _check_reuse(tokenizer: Vocab, special: Special) -> None:

@@ -6,7 +6,6 @@ from typing import TypeVar
 from tokgraft.config.groups import Kind
 from tokgraft.families import spm
 from tokgraft.families.space_marked import replace
-from tokgraft.families.unigram import Unigram
 from tokgraft.families.vocab import CONTROL_TOKENS, Json, Vocab, steps
 
 F = TypeVar("F", bound=Vocab)
@@ -42,7 +41,8 @@ def with_specials(tokenizer: F, kinds: dict[str, Kind], roles: dict[str, str]) -
     if proto and roles:
         proto = spm.with_pieces(proto, spm.pieces_of(proto), roles)
     result = type(tokenizer)(tokenizer.spec, tokenizer.config | config, proto)
-    return _scored_as_matched(result, set(controls) - set(hidden))
+    # A matched control token needs no prohibitive score, which would lower that of unknown text.
+    return result.rescored(dict.fromkeys(set(controls) - set(hidden), 0.0))
 
 
 def matching(tokenizer: F, special: dict[str, bool], *, inline: bool) -> F:
@@ -78,8 +78,3 @@ def _as_words(tokenizer: F, tokens: list[str]) -> F:
     stripping = set(tokens)
     added = [token | {"lstrip": True} if name in stripping else token for name, token in tokenizer.added.items()]
     return tokenizer.edited(added_tokens=added)
-
-
-def _scored_as_matched(tokenizer: F, tokens: set[str]) -> F:
-    """A matched control token needs no prohibitive score, which would lower that of unknown text."""
-    return tokenizer.rescored(dict.fromkeys(tokens, 0.0)) if tokens and isinstance(tokenizer, Unigram) else tokenizer

@@ -8,15 +8,20 @@ from typing import Any, Self
 from tokenizers import models
 
 from tokgraft.families import spm
+from tokgraft.families.byte_level import split_by
 from tokgraft.families.learned import Learned
 from tokgraft.families.space_marked import SpaceMarked
-from tokgraft.families.vocab import Json, substrings
+from tokgraft.families.vocab import Json, steps, substrings
 
 NEVER = -1e4
 """tokenizers can match every piece of a unigram model. With this score it doesn't."""
+GUARD = "(?#control tokens)"
+"""Starts the pattern of a pre-tokenizer step that cuts nothing but those."""
 
 
 class Unigram(SpaceMarked):
+    scoring = True
+
     @cached_property
     def tokens(self) -> list[str]:
         return [piece for piece, _ in self.spec["model"]["vocab"]]
@@ -36,8 +41,9 @@ class Unigram(SpaceMarked):
         return {piece: score for piece, score in self.spec["model"]["vocab"] if piece not in self.reserved}
 
     @cached_property
-    def on_grid(self) -> bool:
-        return all(score == exact(score) for score in self.scores.values())
+    def rounds_apart(self) -> bool:
+        """A pretrained model's scores are off the grid on which both libraries add exactly, and can't be moved."""
+        return self.has_model and any(score != exact(score) for score in self.scores.values())
 
     def graft(self, learned: Sequence[Learned]) -> Self:
         floor = min(self.scores.values(), default=0.0)
@@ -47,6 +53,8 @@ class Unigram(SpaceMarked):
         return self.extended([(token.piece, exact(self._score(token, model, floor)), spm.NORMAL) for token in learned])
 
     def rescored(self, scores: dict[str, float]) -> Self:
+        if not scores:
+            return self
         scores = {piece: exact(score) for piece, score in scores.items()}
         vocab = [(piece, scores.get(piece, score)) for piece, score in self.spec["model"]["vocab"]]
         proto = self.proto and spm.with_pieces(
@@ -54,12 +62,40 @@ class Unigram(SpaceMarked):
         )
         return type(self)(self.spec | {"model": self.spec["model"] | {"vocab": vocab}}, self.config, proto)
 
+    def hidden(self, tokens: set[str]) -> Self:
+        vocab = [(piece, NEVER if piece in tokens else score) for piece, score in self.spec["model"]["vocab"]]
+        return self.edited(model=self.spec["model"] | {"vocab": vocab})
+
+    def guarded(self, controls: set[str]) -> Self:
+        """Cut the text of these control tokens in two, where tokenizers would otherwise match it.
+
+        It scores an unknown character below every piece, so no score keeps it from a piece that holds one.
+        """
+        exposed = sorted(token for token in controls if len(token) > 1 and not set(token) <= self.ids.keys())
+        if not exposed:
+            return self
+        ordinary = " ".join(self.scores)
+
+        def cut(token: str) -> str:
+            def harm(at: int) -> tuple[bool, bool]:
+                """A cut changes other ids if a piece or a run of unknown characters spans it."""
+                pair = token[at - 1 : at + 1]
+                return pair in ordinary, self.ids.keys().isdisjoint(pair)
+
+            at = min(range(1, len(token)), key=harm)
+            before, after = ("".join(rf"\x{{{ord(each):X}}}" for each in part) for part in (token[:at], token[at:]))
+            return f"{before}(?={after})"
+
+        split = split_by(GUARD + "|".join(map(cut, exposed))) | {"behavior": "MergedWithPrevious"}
+        sequence = {"type": "Sequence", "pretokenizers": [*steps(self.spec["pre_tokenizer"]), split]}
+        return self.edited(pre_tokenizer=sequence)
+
     def ties(self, one: list[int], other: list[int]) -> bool:
         """Whether two encodings of a text score the same, as far as SentencePiece's 32-bit sums can tell."""
         vocab = self.spec["model"]["vocab"]
         first, second = (math.fsum(vocab[id][1] for id in ids) for ids in (one, other))
         texts = ["".join(vocab[id][0] for id in ids) for ids in (one, other)]
-        return texts[0] == texts[1] and math.isclose(first, second, rel_tol=2**-21)
+        return self.rounds_apart and texts[0] == texts[1] and math.isclose(first, second, rel_tol=2**-21)
 
     def _score(self, token: Learned, model: models.Unigram, floor: float) -> float:
         """Enough to beat the piece's parts.

@@ -32,6 +32,10 @@ class Vocab(ABC):
 
     merging: ClassVar[bool] = False
     """Whether a token can be reached only by merging two others."""
+    scoring: ClassVar[bool] = False
+    """Whether the pieces' `scores` decide how a text is cut."""
+    whole_words: ClassVar[bool] = False
+    """Whether a word is one token or unknown, and is never made of parts."""
 
     def __init__(self, spec: Json, config: Json, proto: spm.Model | None = None) -> None:
         self.spec, self.config, self.proto = spec, config, proto
@@ -85,6 +89,39 @@ class Vocab(ABC):
     def taken(self) -> set[str]:
         """Pieces that must not be learned."""
         return set(self.tokens)
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """The scores of the ordinary pieces, in a `scoring` family."""
+        return {}
+
+    def rescored(self, scores: dict[str, float]) -> Self:
+        return self
+
+    def hidden(self, tokens: set[str]) -> Self:
+        """Keep the model from making these pieces out of text."""
+        return self
+
+    def guarded(self, controls: set[str]) -> Self:
+        """Keep the text of these control tokens from the model, where it would match it in spite of `hidden`."""
+        return self
+
+    @cached_property
+    def rounds_apart(self) -> bool:
+        """Whether SentencePiece and tokenizers can break a tie between two encodings differently."""
+        return False
+
+    def ties(self, one: list[int], other: list[int]) -> bool:
+        """Whether two encodings of a text differ only by such a tie."""
+        return False
+
+    def fused(self, ids: list[int]) -> list[int]:
+        """The ids with one for each run of unknown text, where tokenizers gives several and SentencePiece one."""
+        return ids
+
+    def legible(self, token: str) -> bytes:
+        """The token as a message shows it."""
+        return token.encode()
 
     # Looking at it
 
@@ -158,6 +195,43 @@ class Vocab(ABC):
         return Tokenizer.from_buffer(msgspec.json.encode(parts | {"model": model}))
 
     @property
+    def has_model(self) -> bool:
+        """Whether there is a SentencePiece model beside `tokenizer.json`."""
+        return self.proto is not None
+
+    @cached_property
+    def model_pieces(self) -> list[spm.Piece]:
+        return spm.pieces_of(self.proto) if self.proto else []
+
+    def normalizes_apart(self, text: str) -> bool:
+        """Whether SentencePiece's rule makes something of the text that `tokenizer.json` does not."""
+        if not (self.proto and self.processor and self.proto.normalizer_spec.precompiled_charsmap):
+            return False
+        return bool(self.processor.normalize(text) != "".join(self.pre_tokens(text)))
+
+    @property
+    def marks_word_ends(self) -> bool:
+        """Whether the model has `treat_whitespace_as_suffix`, which `tokenizer.json` can't express."""
+        return bool(self.proto and self.proto.trainer_spec.treat_whitespace_as_suffix)
+
+    @property
+    def has_template(self) -> bool:
+        return self.spec["post_processor"] is not None
+
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The ids that the template puts before and after a text."""
+        sample = self.backend.encode("a")
+        text = [at for at, added in enumerate(sample.special_tokens_mask) if not added]
+        return sample.ids[: text[0]], sample.ids[text[-1] + 1 :]
+
+    def cuts_like(self, loaded: Tokenizer, texts: Iterable[str]) -> bool:
+        """Whether `loaded` has the same kind of model, and hands it these texts in the same parts."""
+        spec = msgspec.json.decode(loaded.to_str())
+        other = self.edited(normalizer=spec["normalizer"], pre_tokenizer=spec["pre_tokenizer"])
+        same_model = spec["model"]["type"] == self.spec["model"]["type"]
+        return same_model and all(other.pre_tokens(text) == self.pre_tokens(text) for text in texts)
+
+    @property
     def preprocesses(self) -> bool:
         """Whether anything but the marking of spaces happens to text before the model sees it."""
         marking = all(step.get("prepend", step.get("content")) == spm.SPACE for step in steps(self.spec["normalizer"]))
@@ -184,10 +258,13 @@ class Vocab(ABC):
 
     def without_class(self) -> Self:
         """A copy that transformers loads exactly as `tokenizer.json` has it."""
-        return type(self)(self.spec, classes.plain(self.config), self.proto)
+        return self.with_config(classes.plain(self.config))
 
     def configured(self, **changes: Any) -> Self:
-        return type(self)(self.spec, self.config | changes, self.proto)
+        return self.with_config(self.config | changes)
+
+    def with_config(self, config: Json) -> Self:
+        return type(self)(self.spec, config, self.proto)
 
     def extended(self, pieces: Sequence[spm.Piece], **model: Any) -> Self:
         """Append pieces to the vocabulary of each format."""
@@ -204,7 +281,15 @@ class Vocab(ABC):
     def files(self) -> dict[str, bytes]:
         classes.check_kept(self.config)
         files = {"tokenizer.json": to_json(self.spec, indent=-1), "tokenizer_config.json": to_json(self.config)}
-        return files | ({"tokenizer.model": self.proto.SerializeToString()} if self.proto else {})
+        return files | self.model_files()
+
+    def model_files(self) -> dict[str, bytes]:
+        """The SentencePiece model alone, if there is one."""
+        return {"tokenizer.model": self.proto.SerializeToString()} if self.proto else {}
+
+    def listings(self) -> dict[str, bytes]:
+        """The model's pieces and scores, for people to read."""
+        return {"tokenizer.vocab": spm.vocab_file(self.proto)} if self.proto else {}
 
     def save(self, folder: Path) -> None:
         write_folder(folder, self.files())

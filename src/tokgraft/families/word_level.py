@@ -1,6 +1,7 @@
 """SentencePiece's `word` type."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Self
 
 from tokgraft.families import spm
@@ -12,6 +13,8 @@ from tokgraft.families.spm import SPACE
 class WordLevel(SpaceMarked):
     """SentencePiece's `word` type, which exists only from scratch."""
 
+    whole_words = True
+
     def graft(self, learned: Sequence[Learned]) -> Self:
         return self.extended([(token.piece, token.score or 0.0, spm.NORMAL) for token in learned])
 
@@ -20,3 +23,7 @@ class WordLevel(SpaceMarked):
 
     def missing(self, characters: Iterable[str]) -> list[str]:
         return super().missing({*characters, SPACE})
+
+    def fused(self, ids: list[int]) -> list[int]:
+        unknown = self.ids[self.unknown or ""]
+        return [id for id, run in groupby(ids) for _ in ([id] if id == unknown else run)]

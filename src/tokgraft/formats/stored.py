@@ -1,15 +1,16 @@
 """Open a tokenizer that tokgraft wrote, which needs no checking."""
 
+import re
 from pathlib import Path
 
 from tokgraft.families import spm
 from tokgraft.families.registry import recognise
-from tokgraft.families.vocab import Vocab
+from tokgraft.families.vocab import Json, Vocab
 from tokgraft.util.files import read_json
 
 
 def load(folder: Path) -> Vocab:
-    """Open a folder that tokgraft wrote. `formats.read` opens anyone's tokenizer."""
+    """Open a folder that an earlier stage wrote. `loading.read` opens anyone's tokenizer."""
     model = folder / "tokenizer.model"
     return recognise(
         read_json(folder / "tokenizer.json"),
@@ -21,3 +22,44 @@ def load(folder: Path) -> Vocab:
 def load_base(folder: Path) -> Vocab | None:
     """Like `load`, for the base's folder, which is empty in a build from scratch."""
     return load(folder) if (folder / "tokenizer.json").exists() else None
+
+
+OVERRIDING = ("special_tokens_map.json", "added_tokens.json")
+"""transformers lets these override `tokenizer_config.json`, which holds all their content once we have saved it."""
+SAVED = "tokgraft_saved"
+"""Set in the config of a folder that has no mapping to tell it from another tool's."""
+
+
+def is_ours(path: Path, config: Json) -> bool:
+    """Whether tokgraft was the last to write the folder, so that its files mean just what they say."""
+    if not (path / "tokenizer.json").is_file() or overriding(path) or "model_input_names" not in config:
+        return False
+    if config.keys() & {"added_tokens_decoder", "backend"}:
+        return False
+    # The generic class changes nothing as it loads.
+    return SAVED in config or config.get("tokenizer_class") == "PreTrainedTokenizerFast" or is_built(path)
+
+
+def is_built(folder: Path) -> bool:
+    mapping = folder / "mapping.json"
+    return mapping.is_file() and bool(re.match(rb'\{\s*"format": ?\d+,\s*"rows":', mapping.read_bytes()))
+
+
+def overriding(folder: Path) -> list[str]:
+    return [name for name in OVERRIDING if (folder / name).exists()]
+
+
+def template_files(folder: Path) -> dict[str, Path]:
+    """If there are any, transformers takes them in place of the config's templates."""
+    files = {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
+    return files | ({"default": file} if (file := folder / "chat_template.jinja").is_file() else {})
+
+
+def with_template_files(tokenizer: Vocab, folder: Path) -> Vocab:
+    texts = {name: file.read_text("utf-8") for name, file in template_files(folder).items()}
+    named = [{"name": name, "template": text} for name, text in texts.items()]
+    return (
+        tokenizer.configured(chat_template=texts["default"] if texts.keys() == {"default"} else named)
+        if texts
+        else tokenizer
+    )

@@ -10,10 +10,9 @@ from gguf import GGUFReader, GGUFValueType, GGUFWriter
 from tokenizers import Tokenizer
 
 from tokgraft.errors import TokgraftError
-from tokgraft.families.byte_level import ByteLevelBpe
 from tokgraft.families.vocab import Json, Vocab
 from tokgraft.formats import stored
-from tokgraft.gguf.vocabulary import ENDS, Vocabulary, vocabulary
+from tokgraft.gguf.vocabulary import ENDS, Vocabulary, vocabulary, without_new_merges
 from tokgraft.model.architecture import text_config
 from tokgraft.model.companions import companions
 from tokgraft.model.on_disk import read_rows
@@ -46,7 +45,7 @@ def export(
         else:
             _check_model(model, tokenizer)
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
-                stand_in = _without_new_merges(tokenizer, len(tokenizer.tokens) - len(rows))
+                stand_in = without_new_merges(tokenizer, len(tokenizer.tokens) - len(rows))
                 _write(temporary, words, _convert(converter, flags, model, stand_in, Path(scratch)))
     return words
 
@@ -66,17 +65,6 @@ def _check_model(model: Path, tokenizer: Vocab) -> None:
         raise TokgraftError(f"{model} has another tokenizer. Name the folder that this model was extended with.")
 
 
-def _without_new_merges(tokenizer: Vocab, first: int) -> Vocab:
-    """The converter knows a pre-tokenizer by the ids of one text, and refuses any but those of a known base."""
-    if not isinstance(tokenizer, ByteLevelBpe):
-        return tokenizer
-    model = tokenizer.spec["model"]
-    merges = [pair for pair in model["merges"] if tokenizer.ids["".join(pair)] < first]
-    vocab = {token: id for token, id in model["vocab"].items() if id < first}
-    added = [token for token in tokenizer.spec["added_tokens"] if token["id"] < first]
-    return tokenizer.edited(model=model | {"merges": merges, "vocab": vocab}, added_tokens=added)
-
-
 def _convert(converter: Path, flags: Sequence[str], model: Path, tokenizer: Vocab, scratch: Path) -> Path:
     if not converter.is_file():
         raise TokgraftError(f"{converter} is no file. Name convert_hf_to_gguf.py in a checkout of llama.cpp.")
@@ -84,8 +72,8 @@ def _convert(converter: Path, flags: Sequence[str], model: Path, tokenizer: Voca
     names = tokenizer.ids.keys()
     settings = {key: tokenizer.config[key] for key in tokenizer.config if not key.endswith(("_token", "_tokens"))}
     roles = {key: token for key, token in tokenizer.config.items() if key.endswith("_token") and token in names}
-    type(tokenizer)(tokenizer.spec, settings | roles, tokenizer.proto).save(staged)
-    if tokenizer.proto:
+    tokenizer.with_config(settings | roles).save(staged)
+    if tokenizer.has_model:
         (staged / "spiece.model").symlink_to("tokenizer.model")  # The name under which it looks for a T5's.
     for pattern in ("config.json", GENERATION, "model*.safetensors*"):
         for file in model.glob(pattern):

@@ -7,16 +7,15 @@ from typing import Any
 
 from gguf import GGUFValueType, GGUFWriter, TokenType
 
-from tokgraft.corpus.presegment import CONFIG_KEY
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
 from tokgraft.families.byte_level import PATTERNS, ByteLevelBpe
+from tokgraft.families.presegment import CONFIG_KEY
 from tokgraft.families.sentencepiece_bpe import SentencePieceBpe
 from tokgraft.families.space_marked import SpaceMarked
 from tokgraft.families.unigram import Unigram
 from tokgraft.families.vocab import Json, Vocab, steps
 from tokgraft.families.wordpiece import WordPiece
-from tokgraft.model.tasks import frame
 from tokgraft.model.token_ids import listed
 
 _PRE_TOKENIZERS = {
@@ -202,7 +201,7 @@ def _special_ids(tokenizer: Vocab, stops: Sequence[int], config: Json) -> dict[s
     ids |= {key: tokenizer.ids[token] for role, key in _ROLE_KEYS.items() if (token := tokenizer.role(role))}
     if tokenizer.unknown:
         ids["unknown"] = tokenizer.ids[tokenizer.unknown]
-    before, after = frame(tokenizer)
+    before, after = tokenizer.frame()
     if len(before) > 1 or len(after) > 1:
         raise _refusal("it adds at most one token at each end of a text", "Use a simpler `template`")
     # What llama.cpp calls BOS and EOS is what it puts around a text.
@@ -219,3 +218,14 @@ def _special_ids(tokenizer: Vocab, stops: Sequence[int], config: Json) -> dict[s
         "add_bos_token": bool(before),
         "add_eos_token": bool(after),
     }
+
+
+def without_new_merges(tokenizer: Vocab, first: int) -> Vocab:
+    """The converter knows a pre-tokenizer by the ids of one text, and refuses any but those of a known base."""
+    if not isinstance(tokenizer, ByteLevelBpe):
+        return tokenizer
+    model = tokenizer.spec["model"]
+    merges = [pair for pair in model["merges"] if tokenizer.ids["".join(pair)] < first]
+    vocab = {token: id for token, id in model["vocab"].items() if id < first}
+    added = [token for token in tokenizer.spec["added_tokens"] if token["id"] < first]
+    return tokenizer.edited(model=model | {"merges": merges, "vocab": vocab}, added_tokens=added)

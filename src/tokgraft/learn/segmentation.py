@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokgraft.config.groups import Runtime
-from tokgraft.corpus.presegment import prepare
 from tokgraft.corpus.secrets import without_secrets
 from tokgraft.corpus.shards import Packed, Passage, Segmented
-from tokgraft.corpus.words import Codes, Mask, Words, at_most, from_codes, matches, spread, to_codes
+from tokgraft.corpus.words import Mask, Words, at_most, matches, spread
 from tokgraft.families.fast_encode import MARK, stream
 from tokgraft.families.learned import Learned
+from tokgraft.families.presegment import prepare
 from tokgraft.families.vocab import Vocab
+from tokgraft.util.codes import Codes, from_codes, to_codes
 from tokgraft.util.progress import Progress
 
 _LONGEST_RUN = 512

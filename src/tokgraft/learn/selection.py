@@ -7,9 +7,7 @@ from functools import partial
 from tokgraft.errors import TokgraftError
 from tokgraft.families.learned import Learned
 from tokgraft.families.reach import cut_words, unreachable
-from tokgraft.families.unigram import Unigram
 from tokgraft.families.vocab import Vocab
-from tokgraft.families.word_level import WordLevel
 from tokgraft.learn.candidates import Candidates
 from tokgraft.learn.pruning import rank
 from tokgraft.learn.ranking import Ranking
@@ -28,10 +26,10 @@ def select(
     What holds with `most` of them holds with fewer, so no size needs a trial of its own. Merges are all tried, so
     that the trial needn't wait for the ranking. So is everything with protected text, which bars many.
     """
-    if isinstance(stock, WordLevel):
+    if stock.whole_words:
         words = [Learned(word, uses, score=(pool.scores or {})[word]) for word, uses in pool.uses.items()]
         return Ranking([word for word in words if word.piece not in stock.ids], 0, {}, {})
-    if pool.scores and isinstance(stock, Unigram):
+    if pool.scores and stock.scoring:
         pool = _favouring(pool, stock, [piece for term in required_terms for piece in stock.forms(term)])
         stock = stock.rescored(pool.rescored)
     terms = _term_pieces(stock, required_terms)
@@ -50,7 +48,7 @@ def select(
         barred |= unfit
 
 
-def _favouring(pool: Candidates, stock: Unigram, pieces: list[str]) -> Candidates:
+def _favouring(pool: Candidates, stock: Vocab, pieces: list[str]) -> Candidates:
     """Score each piece above every other path through a trained model."""
     scores, uses, rescored = dict(pool.scores or {}), dict(pool.uses), dict(pool.rescored)
     lowest = min((scores[code] for code in uses), default=-20.0)
@@ -147,7 +145,7 @@ class _Trial:
         for piece in self.terms.keys() & unfit:
             reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
             raise TokgraftError(f"The required term {self.terms[piece]!r} {reason}. Remove it from one or the other.")
-        if isinstance(self.stock, Unigram) and not self.pool.scores:
+        if self.stock.scoring and not self.pool.scores:
             cutting = {piece for pieces in cut_words(grafted, self.stock).values() for piece in pieces}
             unfit |= cutting - self.stock.ids.keys() - self.terms.keys()
         return unfit

@@ -15,7 +15,6 @@ from tokgraft.config.groups import Boundaries, TrainerOptions
 from tokgraft.config.trainer_options import LEARNING, with_defaults
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.families.unigram import Unigram
 from tokgraft.families.vocab import Vocab
 from tokgraft.learn.candidates import Candidates, missing_characters
 from tokgraft.learn.limits import Limits
@@ -206,7 +205,7 @@ def _pool(
     new = {piece: score for piece, score in trained.items() if piece not in stock.ids}
     lowest = min(trained.values(), default=0.0)
     new |= {piece: lowest for piece in sorted(pinned) if piece not in new}
-    if not isinstance(stock, Unigram):
+    if not stock.scoring:
         return Candidates(_uses(runs, model, new), missing, str, str, pinned=pinned)
     rescored = {piece: score for piece, score in trained.items() if piece in stock.scores}
     scores = stock.scores | rescored | new

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tokgraft.corpus.words import Mask, to_codes
+from tokgraft.corpus.words import Mask
 from tokgraft.learn.symbols import SymbolRun, SymbolText, distinct, mixed
+from tokgraft.util.codes import to_codes
 
 _BITS = 22
 _SHIFT = np.uint64(64 - _BITS)

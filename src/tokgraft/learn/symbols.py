@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Segmented
-from tokgraft.corpus.words import Codes, Mask, from_codes, to_codes
+from tokgraft.corpus.words import Mask
 from tokgraft.families import spm
+from tokgraft.util.codes import Codes, from_codes, to_codes
 
 FIRST = 0x20000
 """The code point of symbol 0, the cut."""

@@ -29,13 +29,6 @@ def kind_of(config: dict[str, Any], architecture: str) -> TaskKind:
     )
 
 
-def frame(tokenizer: Vocab) -> tuple[list[int], list[int]]:
-    """The ids that the tokenizer puts before and after a text."""
-    sample = tokenizer.backend.encode("a")
-    text = [at for at, added in enumerate(sample.special_tokens_mask) if not added]
-    return sample.ids[: text[0]], sample.ids[text[-1] + 1 :]
-
-
 @dataclass(frozen=True)
 class Task:
     kind: TaskKind
@@ -46,7 +39,7 @@ class Task:
 
     @classmethod
     def of(cls, kind: TaskKind, tokenizer: Vocab) -> "Task":
-        before, after = frame(tokenizer)
+        before, after = tokenizer.frame()
         if kind == "causal":
             # The first token needs something to follow.
             end = tokenizer.ids.get(tokenizer.role("eos") or "", 0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.probes import PROBES
-from tokgraft.formats.loading import auto_tokenizer
+from tokgraft.formats.huggingface import auto_tokenizer
 from tokgraft.model.init_rows import Growth
 from tokgraft.model.record import RUNNING, Checks
 from tokgraft.model.source import ModelFiles

@@ -68,7 +68,7 @@ class Plan:
 
     def load_stock(self) -> "Vocab":
         """What the base job will make. It takes seconds, so callers let `inputs` remember what they find."""
-        from tokgraft.stages.base import prepare
+        from tokgraft.formats.prepare import prepare
 
         return prepare(**{key: value for key, value in self._stock().items() if key != "digests"})[1]
 

@@ -6,8 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import hub
@@ -65,7 +63,7 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
 def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
     """No token is learned yet, so ids would hide what the cuts of a few texts show."""
     from tokgraft.families.probes import PROSE
-    from tokgraft.formats.loading import auto_tokenizer
+    from tokgraft.formats.huggingface import auto_tokenizer
     from tokgraft.model.architecture import traits
     from tokgraft.util.files import write_folder
 
@@ -80,13 +78,10 @@ def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
             f"transformers does not know the model type {model_type!r} of {folder}, and remote code is never used. "
             "Upgrade transformers, or remove `checkpoint`."
         )
-    pipeline = msgspec.json.decode(auto.backend_tokenizer.to_str())
-    loaded = tokenizer.edited(normalizer=pipeline["normalizer"], pre_tokenizer=pipeline["pre_tokenizer"])
     if (
         # A checkpoint must be right on transformers 5 too, if it is built with 4.
         (traits(config).rebuilds_tokenizer and (plan.config.boundaries == "open" or plan.config.method == "unigram"))
-        or pipeline["model"]["type"] != tokenizer.spec["model"]["type"]
-        or any(loaded.pre_tokens(text) != tokenizer.pre_tokens(text) for text in PROSE)
+        or not tokenizer.cuts_like(auto.backend_tokenizer, PROSE)
     ):
         raise TokgraftError(
             f"Beside a config.json of type {model_type}, transformers 5 puts its own pre-tokenizer and model in place "

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
-from tokgraft.config.groups import Runtime, Segmenter
-from tokgraft.corpus.presegment import CONFIG_KEY, prepare
+from tokgraft.config.groups import Segmenter
+from tokgraft.families.codec import Codec
 from tokgraft.families.vocab import Vocab
 from tokgraft.report.figures import Figures, figures
 from tokgraft.report.usage import Encoding, Meter, TokenTexts, Usage, total
@@ -15,20 +15,16 @@ _BATCH = 1000
 def compare(tokenizers: Sequence[Vocab], documents: Iterable[str], segmenter: Segmenter) -> list[Figures]:
     """The first tokenizer is the base of the others. The documents, of which there must be one, are streamed."""
     vocabularies, meter, documents = list(map(TokenTexts, tokenizers)), Meter(segmenter), iter(documents)
+    codecs = list(map(Codec, tokenizers))
     sums: list[Usage] = []
     while batch := list(itertools.islice(documents, _BATCH)):
-        usages = [meter.usage(each, _encode(each.tokenizer, batch), batch) for each in vocabularies]
+        encodings = (Encoding.of(codec.encode(batch)) for codec in codecs)
+        usages = [meter.usage(*pair, batch) for pair in zip(vocabularies, encodings, strict=True)]
         sums = list(map(total, zip(sums, usages, strict=True))) if sums else usages
     return [figures(sums[0], vocabularies[0])] + [
         figures(usage, vocabulary, sums[0], _new(vocabulary.tokenizer, tokenizers[0]))
         for usage, vocabulary in zip(sums[1:], vocabularies[1:], strict=True)
     ]
-
-
-def _encode(tokenizer: Vocab, documents: list[str]) -> Encoding:
-    if runtime := tokenizer.config.get(CONFIG_KEY):
-        documents = [prepare(document, Runtime(**runtime)) for document in documents]
-    return Encoding.of(tokenizer.encode(documents))
 
 
 def _new(tokenizer: Vocab, base: Vocab) -> list[int] | None:

@@ -64,7 +64,7 @@ def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddi
         measured.setdefault(0, (Point(0, fair_base.tokens, "measured"), sweep.uses(sizes[0].size)[:0]))
     anchors = [measured[added] for added in sorted(measured)]
     points = [point for point, _ in anchors]
-    if method == "native" and sweep.largest.vocabulary.tokenizer.spec["model"]["type"] != "WordLevel":
+    if method == "native" and not sweep.largest.vocabulary.tokenizer.whole_words:
         splits, trained = _splits(sweep), [token.uses for token in ranking.tokens]
         # With no base to start from, the tiniest vocabularies would only squash the plot.
         fewest = None if fair_base else max(splits.needed, ranking.required, points[0].added // 8)

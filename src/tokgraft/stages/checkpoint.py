@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tokgraft.config.groups import CheckpointOptions, InputFile, Runtime
 from tokgraft.corpus import shards as store
-from tokgraft.corpus.presegment import prepare
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
+from tokgraft.families.presegment import prepare
 from tokgraft.formats import stored
 from tokgraft.model.companions import CARD
 from tokgraft.model.on_disk import files_beside_weights, plan_edit, write_checkpoint

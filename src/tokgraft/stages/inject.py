@@ -5,9 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tokgraft.config.groups import Runtime, Special, Template
-from tokgraft.corpus.presegment import CONFIG_KEY
 from tokgraft.errors import TokgraftError
 from tokgraft.families.editing import add_specials
+from tokgraft.families.presegment import CONFIG_KEY
 from tokgraft.families.templates import with_template
 from tokgraft.formats import stored
 from tokgraft.util.files import read_json
@@ -28,7 +28,7 @@ def inject(
     result = add_specials(stored.load(grafted), specials, fixed=len(base.tokens) if base else 0)
     if template:
         result = with_template(result, template)
-    elif (bos := result.role("bos")) and result.spec["post_processor"] is None and _began_bare(original):
+    elif (bos := result.role("bos")) and not result.has_template and _began_bare(original):
         log.warning(
             "No %s is put before a text, since a bare vocabulary file has no template. Most models that have this "
             "token expect it: set `template: bos`, or `template: none` if yours doesn't.",

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from tokgraft.artifact.idmap import FORMAT, Mapping, Row
 from tokgraft.errors import TokgraftError
-from tokgraft.families import spm
 from tokgraft.families.scratch import nemo_vocabulary
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats import stored
@@ -27,7 +26,7 @@ def map(
     result, base = stored.load(tokenizer), stored.load_base(original)
     first = len(base.tokens) if base else 0
     rows = [_row(id, token, result, base, copies) for id, token in enumerate(result.tokens[first:], first)]
-    files = read_folder(tokenizer) | listings(result) | {"mapping.json": to_json(Mapping(FORMAT, rows), indent=0)}
+    files = read_folder(tokenizer) | result.listings() | {"mapping.json": to_json(Mapping(FORMAT, rows), indent=0)}
     if dense_length:
         files["mapping.dense.json"] = dense_mapping(rows, result, dense_length)
     if base is None:
@@ -39,10 +38,6 @@ def map(
         lines = [f"U+{ord(piece[-1]):04X}\t{piece!r}\t{count}\n" for piece, count in unknown]
         files["unknown.tsv"] = "".join(["code_point\tcharacter\tcount\n", *lines]).encode()
     write_folder(folder, files)
-
-
-def listings(tokenizer: Vocab) -> dict[str, bytes]:
-    return {"tokenizer.vocab": spm.vocab_file(tokenizer.proto)} if tokenizer.proto else {}
 
 
 def _row(id: int, token: str, result: Vocab, base: Vocab | None, copies: dict[str, str]) -> Row:

@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 
 from tokgraft.errors import TokgraftError
-from tokgraft.families.unigram import Unigram
 from tokgraft.formats import stored
 from tokgraft.learn.ranking import Ranking
 from tokgraft.util.files import read_json
@@ -26,6 +25,4 @@ def reindex(
         )
     if asked > len(ranked.tokens) and ranked.limits:
         log.warning("The corpus has only %s tokens to give%s.", f"{len(ranked.tokens):,}", ranked.limits)
-    if ranked.rescored and isinstance(tokenizer, Unigram):
-        tokenizer = tokenizer.rescored(ranked.rescored)
-    tokenizer.graft(ranked.tokens[:asked]).save(grafted)
+    tokenizer.rescored(ranked.rescored).graft(ranked.tokens[:asked]).save(grafted)

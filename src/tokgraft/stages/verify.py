@@ -12,13 +12,13 @@ from tokgraft.artifact.verdict import Measured, Verdict
 from tokgraft.artifact.versions import digests_in, version_of
 from tokgraft.config.groups import BaseOptions, InputFile, Method, Runtime
 from tokgraft.corpus import shards
-from tokgraft.corpus.presegment import prepare
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
 from tokgraft.errors import TokgraftError
+from tokgraft.families.presegment import prepare
 from tokgraft.families.probes import PROBES, around
 from tokgraft.formats import stored
-from tokgraft.formats.loading import auto_class
+from tokgraft.formats.huggingface import auto_class
 from tokgraft.util.files import to_json, write
 from tokgraft.util.forking import forked_map
 from tokgraft.verify.checks import Encoded

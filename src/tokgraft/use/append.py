@@ -6,12 +6,12 @@ from pathlib import Path
 
 from tokgraft.config.groups import Kind, Special
 from tokgraft.errors import TokgraftError
-from tokgraft.families import spm
+from tokgraft.families.codec import Codec
 from tokgraft.families.editing import add_specials
 from tokgraft.families.vocab import Vocab
+from tokgraft.formats import loading
 from tokgraft.formats.layout import MODEL_SUFFIXES, VOCABULARY_FILES, is_hub_folder, whole
 from tokgraft.use import folders
-from tokgraft.use.codec import Codec
 from tokgraft.util.files import write
 
 _WEIGHTS = ("*.safetensors", "*model*.bin", "*.pth", "*.h5", "*.msgpack", "*.onnx", "*.gguf")
@@ -23,14 +23,12 @@ def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwr
     bare = output.suffix.lower() in MODEL_SUFFIXES and not output.is_dir()
     _check_output(source, output, bare, overwrite)
     _check_no_weights(source, output)
-    original = folders.load(source)
+    original = loading.read(source, to_run=True)
     _check_new(original, tokens)
     grown = add_specials(original, [Special(token, kind=kind) for token in tokens], fixed=len(original.tokens))
     if not bare:
         files = folders.files_of(grown, original, folders.lineage(source))
-    elif grown.proto:
-        files = {"tokenizer.model": grown.proto.SerializeToString()}
-    else:
+    elif not (files := grown.model_files()):
         raise TokgraftError(f"{source} has no SentencePiece model to write to {output}. Name a folder as the output.")
     _check_loads(files, grown, tokens, kind)
 
@@ -38,7 +36,7 @@ def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwr
         in_place = output.exists() and output.samefile(source)
         write(output.resolve(), files["tokenizer.model"])
         if in_place and (listing := output.with_suffix(".vocab")).is_file():
-            write(listing.resolve(), spm.vocab_file(grown.proto))
+            write(listing.resolve(), grown.listings()["tokenizer.vocab"])
     else:
         folders.save(files, output)
     return {token: grown.ids[token] for token in tokens}
@@ -84,7 +82,7 @@ def _check_loads(files: dict[str, bytes], grown: Vocab, tokens: Sequence[str], k
     """Load the files from a scratch folder, before anything is replaced."""
     with tempfile.TemporaryDirectory() as scratch:
         folders.save(files, Path(scratch))
-        loaded = folders.load(Path(scratch))
+        loaded = loading.read(Path(scratch), to_run=True)
     _ = loaded.processor
     if loaded.backend.get_vocab() != grown.ids:
         raise TokgraftError("The result loads with other ids than it was saved with. Nothing was written.")

@@ -1,7 +1,6 @@
-"""Open any tokenizer quickly, and save one so that nothing beside it is out of date."""
+"""Save a tokenizer so that nothing beside it is out of date."""
 
 import logging
-import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,58 +9,23 @@ import msgspec
 from tokgraft.artifact import versions
 from tokgraft.artifact.idmap import FORMAT, Mapping, Row
 from tokgraft.errors import TokgraftError
-from tokgraft.families import spm
-from tokgraft.families.editing import from_model
+from tokgraft.families.editing import is_bare_model
 from tokgraft.families.scratch import nemo_vocabulary
 from tokgraft.families.vocab import Json, Vocab
-from tokgraft.formats import loading, stored
-from tokgraft.formats.layout import VOCABULARY_FILES, is_hub_folder
-from tokgraft.formats.raw_ids import model_file
-from tokgraft.stages.map import dense_mapping, listings
-from tokgraft.use import deberta
+from tokgraft.formats.layout import VOCABULARY_FILES
+from tokgraft.formats.stored import (
+    OVERRIDING,
+    SAVED,
+    is_built,
+    overriding,
+    template_files,
+)
+from tokgraft.stages.map import dense_mapping
 from tokgraft.util.files import to_json, write
-from tokgraft.util.text import read_object
 
 log = logging.getLogger("tokgraft")
 
-_OVERRIDING = ("special_tokens_map.json", "added_tokens.json")
-"""transformers lets these override `tokenizer_config.json`, which holds all their content once we have saved it."""
 _LINEAGE = ("mapping.json", "mapping.dense.json", "vocab.txt", "unknown.tsv", versions.MANIFEST)
-_SAVED = "tokgraft_saved"
-"""Set in the config of a folder that has no mapping to tell it from another tool's."""
-
-
-def load(path: Path) -> Vocab:
-    """Open a folder or a file. Only another tool's folder needs transformers."""
-    file = path / "tokenizer_config.json"
-    config = read_object(file) if file.is_file() else {}
-    if _is_ours(path, config) and (built := stored.load(path)).added.keys() <= built.ids.keys():
-        built = _with_template_files(built, path)
-        return deberta.cutting(built, config) if deberta.is_asked_for(config) else built
-    if deberta.is_asked_for(config):
-        return _with_template_files(deberta.read(path), path)
-    if not is_hub_folder(path) and (model := model_file(path)):
-        return from_model(spm.parse(model))
-    return loading.read(path)
-
-
-def _is_ours(path: Path, config: Json) -> bool:
-    """Whether tokgraft was the last to write the folder, so that its files mean just what they say."""
-    if not (path / "tokenizer.json").is_file() or _overriding(path) or "model_input_names" not in config:
-        return False
-    if config.keys() & {"added_tokens_decoder", "backend"}:
-        return False
-    # The generic class changes nothing as it loads.
-    return _SAVED in config or config.get("tokenizer_class") == "PreTrainedTokenizerFast" or _is_built(path)
-
-
-def _is_built(folder: Path) -> bool:
-    mapping = folder / "mapping.json"
-    return mapping.is_file() and bool(re.match(rb'\{\s*"format": ?\d+,\s*"rows":', mapping.read_bytes()))
-
-
-def _overriding(folder: Path) -> list[str]:
-    return [name for name in _OVERRIDING if (folder / name).exists()]
 
 
 def chat_templates(config: Json) -> dict[str, str]:
@@ -70,38 +34,22 @@ def chat_templates(config: Json) -> dict[str, str]:
     return {"default": held} if isinstance(held, str) else {each["name"]: each["template"] for each in held}
 
 
-def _template_files(folder: Path) -> dict[str, Path]:
-    """If there are any, transformers takes them in place of the config's templates."""
-    files = {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
-    return files | ({"default": file} if (file := folder / "chat_template.jinja").is_file() else {})
-
-
-def _with_template_files(tokenizer: Vocab, folder: Path) -> Vocab:
-    texts = {name: file.read_text("utf-8") for name, file in _template_files(folder).items()}
-    named = [{"name": name, "template": text} for name, text in texts.items()]
-    return (
-        tokenizer.configured(chat_template=texts["default"] if texts.keys() == {"default"} else named)
-        if texts
-        else tokenizer
-    )
-
-
 def lineage(path: Path) -> dict[str, bytes]:
     """The files of a built folder that say where its tokens came from."""
-    names = _LINEAGE if _is_built(path) else ()
+    names = _LINEAGE if is_built(path) else ()
     return {name: (path / name).read_bytes() for name in names if (path / name).is_file()}
 
 
 def files_of(tokenizer: Vocab, original: Vocab, lineage: dict[str, bytes]) -> dict[str, bytes]:
     """The whole folder of `tokenizer`, which is `original` or has grown from it."""
-    if tokenizer.proto and tokenizer.proto.trainer_spec.treat_whitespace_as_suffix:
-        if tokenizer.config != from_model(tokenizer.proto).config:
+    if tokenizer.marks_word_ends:
+        if not is_bare_model(tokenizer):
             raise TokgraftError(
                 "tokenizer.json can't express `treat_whitespace_as_suffix`, so only the bare model can be saved, "
                 "without new roles or settings. Add tokens with `tokgraft add-tokens MODEL ... --output NEW.model`."
             )
-        return {"tokenizer.model": tokenizer.proto.SerializeToString()}
-    files = lineage | (tokenizer if lineage else tokenizer.configured(**{_SAVED: True})).files() | listings(tokenizer)
+        return tokenizer.model_files()
+    files = lineage | (tokenizer if lineage else tokenizer.configured(**{SAVED: True})).files() | tokenizer.listings()
     if lineage and len(tokenizer.tokens) > len(original.tokens):
         rows = _rows(tokenizer, original, msgspec.json.decode(lineage["mapping.json"], type=Mapping).rows)
         files["mapping.json"] = to_json(Mapping(FORMAT, rows), indent=0)
@@ -137,11 +85,11 @@ def save(files: dict[str, bytes], folder: Path, replaced_templates: Collection[s
     A file with a chat template stays too, unless it holds one that the caller has replaced.
     """
     changed = [name for name, data in files.items() if not _holds(folder / name, data)]
-    if not changed and not _overriding(folder):
+    if not changed and not overriding(folder):
         return
     check_writable(folder)
     earlier = _earlier(folder)
-    for name in (*changed, *_overriding(folder)):
+    for name in (*changed, *overriding(folder)):
         if (folder / name).exists() and name not in earlier:
             raise TokgraftError(
                 f"{folder / name} is no part of a tokenizer there, and saving would replace it. "
@@ -158,12 +106,12 @@ def _earlier(folder: Path) -> set[str]:
     """The names that belong to the tokenizer that is in the folder now."""
     names = set(lineage(folder))
     if any((folder / name).is_file() for name in VOCABULARY_FILES):
-        names |= {"tokenizer.json", "tokenizer_config.json", "tokenizer.model", *_OVERRIDING}
+        names |= {"tokenizer.json", "tokenizer_config.json", "tokenizer.model", *OVERRIDING}
     return names | ({"tokenizer.vocab"} if (folder / "tokenizer.model").is_file() else set())
 
 
 def _settle_templates(config: Json, folder: Path, replaced: Collection[str]) -> None:
-    templates, files = chat_templates(config), _template_files(folder)
+    templates, files = chat_templates(config), template_files(folder)
     held = {name: file.read_text("utf-8") for name, file in files.items()}
     if not held or held == templates:
         return

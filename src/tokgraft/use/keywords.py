@@ -7,11 +7,11 @@ from dataclasses import asdict
 from tokenizers import AddedToken
 
 from tokgraft.config.groups import Runtime, Template
-from tokgraft.corpus.presegment import CONFIG_KEY
 from tokgraft.errors import TokgraftError
+from tokgraft.families.presegment import AS_DEBERTA, CONFIG_KEY
 from tokgraft.families.templates import TEMPLATES, with_template
 from tokgraft.families.vocab import ROLES, Json, Vocab
-from tokgraft.use import deberta
+from tokgraft.formats import deberta
 
 OWN: Json = {"sample_alpha": None, "nbest_size": -1}
 SAVED = (
@@ -90,7 +90,7 @@ def _cutting(family: Vocab, cuts: Json) -> Vocab:
     if cuts.get("split_chinese") or cuts.get("split_by_punct"):
         if CONFIG_KEY not in config:
             family = deberta.cutting(family, config)
-        elif not config.get(deberta.AS_DEBERTA):
+        elif not config.get(AS_DEBERTA):
             raise TokgraftError("This tokenizer has its own run-time segmentation. Use `jieba` or `split_punctuation`.")
     if not cuts:
         return family

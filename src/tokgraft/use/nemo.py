@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from tokgraft.errors import TokgraftError
+from tokgraft.families.codec import Codec
 from tokgraft.families.editing import keeping_spaces
 from tokgraft.families.spm import SPACE
 from tokgraft.families.vocab import ROLES
-from tokgraft.use.codec import Codec
 from tokgraft.use.tokenizer import Tokenizer
 
 Specials = Sequence[str] | Mapping[str, str | Sequence[str]]

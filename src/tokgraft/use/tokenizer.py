@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, Self
 from tokenizers import AddedToken
 from transformers import BatchEncoding
 
-from tokgraft.corpus import presegment
 from tokgraft.errors import TokgraftError
+from tokgraft.families import presegment
+from tokgraft.families.codec import Codec, Ids, Sampler, Span
 from tokgraft.families.editing import with_added
+from tokgraft.families.presegment import AS_DEBERTA
 from tokgraft.families.spm import SPACE
 from tokgraft.families.vocab import ROLES, Json, Vocab
-from tokgraft.formats import hub
+from tokgraft.formats import hub, loading
 from tokgraft.use import folders, keywords
-from tokgraft.use.codec import Codec, Ids, Sampler, Span
-from tokgraft.use.deberta import AS_DEBERTA
 from tokgraft.util.files import write
 
 if TYPE_CHECKING:  # Its signatures differ between transformers 4 and 5.
@@ -75,8 +75,8 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         if fetching and not Path(name).exists():
             raise TokgraftError(f"{name} is no local path, and `{fetching[0]}` is not supported. Download it first.")
         path = hub.locate(str(Path(name, settings.pop("subfolder", None) or "")), settings.pop("revision", None))
-        family = folders.load(path)
-        if family.proto is None:
+        family = loading.read(path, to_run=True)
+        if not family.has_model:
             raise TokgraftError(
                 f"{name} has no SentencePiece model, which tokgraft.Tokenizer runs on. "
                 "Load it with transformers' `AutoTokenizer.from_pretrained`."

@@ -7,11 +7,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from tokgraft.artifact.verdict import Check, Finding
-from tokgraft.families.byte_level import ByteLevelBpe
 from tokgraft.families.probes import PROBES, around
 from tokgraft.families.reach import cut_words
 from tokgraft.families.vocab import Vocab
-from tokgraft.formats import loading
+from tokgraft.formats import huggingface, loading
 from tokgraft.formats.layout import is_hub_folder
 from tokgraft.formats.raw_ids import Declared, Listing, declared, model_file
 from tokgraft.util.spelling import readable
@@ -161,15 +160,12 @@ def _probes_changed(result: Vocab, base: Vocab) -> Finding:
 
 
 def _shown(tokenizer: Vocab, tokens: Sequence[str]) -> str:
-    """Only a byte-level vocabulary's own spelling can't be read."""
-    if isinstance(tokenizer, ByteLevelBpe):
-        tokens = [readable(tokenizer.text(token)) for token in tokens]
-    return "[" + ", ".join(f"'{readable(token.encode())}'" for token in tokens) + "]"
+    return "[" + ", ".join(f"'{readable(tokenizer.legible(token))}'" for token in tokens) + "]"
 
 
 def _transformers_agrees(path: Path, result: Encoded, base_path: Path, base: Encoded) -> Finding:
     """Some model classes rebuild the pipeline. Texts on which that already shows for the base are left out."""
-    differences = checks.auto_differences(result, loading.auto_tokenizer(path), PROBES)
+    differences = checks.auto_differences(result, huggingface.auto_tokenizer(path), PROBES)
     inherits = differences and is_hub_folder(base_path)
-    inherited = checks.auto_differences(base, loading.auto_tokenizer(base_path), PROBES) if inherits else {}
+    inherited = checks.auto_differences(base, huggingface.auto_tokenizer(base_path), PROBES) if inherits else {}
     return checks.transformers_finding(result.texts, differences, inherited.keys() - {""})

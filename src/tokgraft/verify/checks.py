@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 from tokgraft.artifact.verdict import Check, Finding
 from tokgraft.families.reach import unreachable
 from tokgraft.families.spm import SPACE
-from tokgraft.families.unigram import Unigram
 from tokgraft.families.vocab import Vocab
 
 IdLists = list[list[int]]
@@ -56,13 +54,11 @@ def ids_kept(result: Vocab, base: Vocab | None, respelled: bool = False) -> Find
         if loaded.get(token) != id
     ]
     failures += [f"{token!r} appears at id {loaded[token]} on loading" for token in loaded.keys() - result.ids.keys()]
-    if result.proto:
-        pieces = [piece.piece for piece in result.proto.pieces]
-        failures += [
-            f"id {id} is {piece!r} in tokenizer.model and {token!r} in tokenizer.json"
-            for id, (piece, token) in enumerate(zip(pieces, tokens, strict=False))
-            if piece != token
-        ]
+    failures += [
+        f"id {id} is {piece!r} in tokenizer.model and {token!r} in tokenizer.json"
+        for id, ((piece, _, _), token) in enumerate(zip(result.model_pieces, tokens, strict=False))
+        if piece != token
+    ]
     if base:
         failures += _base_ids_changed(result, base, respelled)
     claim = (
@@ -79,10 +75,9 @@ def _base_ids_changed(result: Vocab, base: Vocab, respelled: bool) -> Iterable[s
     for token in (base.added.keys() | result.added.keys() | base.unmatched) & base.ids.keys() & result.ids.keys():
         if base.kind(token) != result.kind(token):
             yield f"{token!r} was of kind {base.kind(token)} and is {result.kind(token)}"
-    if base.proto and result.proto:
-        for old_piece, new_piece in zip(base.proto.pieces, result.proto.pieces, strict=False):
-            if old_piece.type != new_piece.type:
-                yield f"{old_piece.piece!r} has another type in tokenizer.model"
+    for (piece, _, old_type), (_, _, new_type) in zip(base.model_pieces, result.model_pieces, strict=False):
+        if old_type != new_type:
+            yield f"{piece!r} has another type in tokenizer.model"
 
 
 def _same_text(result: Vocab, new: str, base: Vocab, old: str) -> bool:
@@ -122,13 +117,13 @@ def round_trips(result: Encoded, reference: Encoded) -> Finding:
     """Promise 4. `reference` is the base or, from scratch, the empty tokenizer."""
     failed: set[int] = set()
     libraries: list[Callable[[Encoded, Sequence[int]], set[int]]] = [Encoded.changed_by_tokenizers]
-    if result.tokenizer.proto:
+    if result.tokenizer.has_model:
         libraries.append(Encoded.changed_by_sentencepiece)
     for changed_by in libraries:
         changed = changed_by(result, range(len(result.texts)))
         failed |= changed - changed_by(reference, sorted(changed)) if changed else set()
     marks = [t for t in _splitting(result.tokenizer) if t not in reference.tokenizer.added]
-    if result.tokenizer.proto and not reference.tokenizer.proto:
+    if result.tokenizer.has_model and not reference.tokenizer.has_model:
         marks.append(SPACE)
     texts = [result.texts[at] for at in sorted(failed)]
     failures = [repr(text) for text in texts if not any(mark in text for mark in marks)]
@@ -145,12 +140,12 @@ def libraries_agree(result: Encoded, base: Encoded | None) -> Finding:
     marks = _splitting(tokenizer) + matched_controls(tokenizer, tokenizer.unmatched)
     marks += [token for token in tokenizer.added if tokenizer.is_control(token) or token == tokenizer.unknown]
     for at, (text, ids) in enumerate(zip(result.texts, result.sentencepiece_ids, strict=True)):
-        if ids == result.ids[at] or _fused(ids, tokenizer) == _fused(result.ids[at], tokenizer):
+        if ids == result.ids[at] or tokenizer.fused(ids) == tokenizer.fused(result.ids[at]):
             continue
         inherited = base and base.sentencepiece_ids and base.sentencepiece_ids[at] != base.ids[at]
         if inherited or any(mark in text for mark in marks) or _out_of_reach(tokenizer, text):
             left_out += 1
-        elif _is_tie(tokenizer, ids, result.ids[at]):
+        elif tokenizer.ties(ids, result.ids[at]):
             ties += 1
         else:
             failures.append(_differing(text, "SentencePiece and tokenizers", tokenizer, ids, result.ids[at]))
@@ -171,7 +166,7 @@ def read_rightly(base: Encoded, answers: Mapping[str, Sequence[list[int] | None]
         if ids not in own.values():
             if not own or (own.keys() == {"SentencePiece"} and _out_of_reach(tokenizer, text)):
                 continue
-            if "SentencePiece" in own and _is_tie(tokenizer, own["SentencePiece"], ids):
+            if "SentencePiece" in own and tokenizer.ties(own["SentencePiece"], ids):
                 ties += 1
             else:
                 name, theirs = own.popitem()
@@ -223,28 +218,12 @@ def matched_controls(tokenizer: Vocab, tokens: Iterable[str]) -> list[str]:
 
 def _splitting(tokenizer: Vocab) -> list[str]:
     """Tokens at which tokenizers starts the text anew, with a space where SentencePiece puts none."""
-    return [token for token, added in tokenizer.added.items() if not added["normalized"]] if tokenizer.proto else []
-
-
-def _fused(ids: list[int], tokenizer: Vocab) -> list[int]:
-    """SentencePiece gives one id to a run of unknown words, which no tokenizer.json can."""
-    if tokenizer.spec["model"]["type"] != "WordLevel":
-        return ids
-    unknown = tokenizer.ids[tokenizer.unknown or ""]
-    return [id for id, run in groupby(ids) for _ in ([id] if id == unknown else run)]
+    return [token for token, added in tokenizer.added.items() if not added["normalized"]] if tokenizer.has_model else []
 
 
 def _out_of_reach(tokenizer: Vocab, text: str) -> bool:
     """Whether no tokenizer.json gives SentencePiece's ids: for a user-defined piece alone, or a rare character."""
-    assert tokenizer.proto is not None and tokenizer.processor is not None
-    has_rule = bool(tokenizer.proto.normalizer_spec.precompiled_charsmap)
-    apart = has_rule and tokenizer.processor.normalize(text) != "".join(tokenizer.pre_tokens(text))
-    return apart or text in tokenizer.added
-
-
-def _is_tie(tokenizer: Vocab, one: list[int], other: list[int]) -> bool:
-    """A pretrained model's scores are off the grid on which both libraries add exactly, and can't be moved."""
-    return isinstance(tokenizer, Unigram) and not tokenizer.on_grid and tokenizer.ties(one, other)
+    return tokenizer.normalizes_apart(text) or text in tokenizer.added
 
 
 def _with_ties(count: int) -> str:

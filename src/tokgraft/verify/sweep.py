@@ -10,15 +10,14 @@ from typing import NamedTuple
 from tokgraft.artifact.idmap import Mapping
 from tokgraft.artifact.verdict import Check, Finding, HeldoutIds, Verdict
 from tokgraft.config.groups import BaseOptions, Method, Runtime
-from tokgraft.corpus.presegment import CONFIG_KEY, prepare
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes
+from tokgraft.families.presegment import CONFIG_KEY, prepare
 from tokgraft.families.probes import PROBES
-from tokgraft.families.unigram import Unigram
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats import stored
+from tokgraft.formats.huggingface import auto_tokenizer
 from tokgraft.formats.layout import is_hub_folder
-from tokgraft.formats.loading import auto_tokenizer
 from tokgraft.formats.originals import by_own_encoders
 from tokgraft.util.files import read_json
 from tokgraft.verify import behaviour, checks
@@ -194,7 +193,7 @@ def _notes(tokenizer: Vocab, specials: Sequence[str]) -> list[str]:
     if matched := checks.matched_controls(tokenizer, specials):
         shown = ", ".join(matched[:10])
         notes.append(f"tokenizer.json can't keep these control tokens from matching in text: {shown}.")
-    if tokenizer.proto and isinstance(tokenizer, Unigram) and not tokenizer.on_grid:
+    if tokenizer.rounds_apart:
         notes.append("As with the base, SentencePiece and tokenizers can break a tie differently: keep to one of them.")
     return notes
 

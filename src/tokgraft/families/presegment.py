@@ -7,6 +7,8 @@ from typing import Any
 from tokgraft.config.groups import Runtime
 
 CONFIG_KEY = "tokgraft_runtime"
+AS_DEBERTA = "tokgraft_deberta"
+"""Set in a config whose run-time segmentation is DeBERTa's: jieba gets all text, and the model each stretch alone."""
 
 PUNCTUATION = r"[\p{P}!-/:-@\[-`{-~]"
 """As BERT has it: Unicode's punctuation and ASCII's symbols."""
@@ -66,6 +68,6 @@ def pattern(source: str) -> Any:
 
 @functools.cache
 def _jieba() -> Any:
-    from tokgraft.corpus.words import python_jieba
+    from tokgraft.util.python_jieba import python_jieba
 
     return python_jieba()

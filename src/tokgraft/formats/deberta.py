@@ -6,17 +6,15 @@ from pathlib import Path
 from tokenizers import AddedToken
 
 from tokgraft.config.groups import Runtime
-from tokgraft.corpus.presegment import CONFIG_KEY
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
 from tokgraft.families.editing import MODEL_DECIDES, from_model, with_added
+from tokgraft.families.presegment import AS_DEBERTA, CONFIG_KEY
 from tokgraft.families.templates import with_template
 from tokgraft.families.vocab import Json, Vocab
 from tokgraft.formats.raw_ids import declared, model_file
 from tokgraft.util.text import read_object
 
-AS_DEBERTA = "tokgraft_deberta"
-"""Set in a config whose run-time segmentation is DeBERTa's: jieba gets all text, and the model each stretch alone."""
 SETTINGS = {"do_lower_case": "lower_case", "split_chinese": "jieba", "split_by_punct": "split_punctuation"}
 """Our name for each of DeBERTa's."""
 

@@ -13,19 +13,18 @@ import tokenizers
 from sentencepiece import SentencePieceProcessor, set_random_generator_seed
 
 from tokgraft.config.groups import Runtime
-from tokgraft.corpus import presegment
 from tokgraft.errors import TokgraftError
-from tokgraft.families import spm
+from tokgraft.families import presegment, spm
 from tokgraft.families.agreement import any_of, doubtful, same_model, separators
 from tokgraft.families.editing import MODEL_DECIDES, hiding
+from tokgraft.families.frame import Frame
+from tokgraft.families.presegment import AS_DEBERTA
 from tokgraft.families.registry import recognise
 from tokgraft.families.space_marked import SpaceMarked
 from tokgraft.families.vocab import Json, Vocab
-from tokgraft.use.deberta import AS_DEBERTA
-from tokgraft.use.frame import Frame
 
 if TYPE_CHECKING:
-    from tokgraft.use.chunks import Chunks
+    from tokgraft.families.chunks import Chunks
 
 Ids = list[int]
 Span = tuple[int, int]
@@ -207,7 +206,7 @@ class Codec:
 
     @cached_property
     def _chunks(self) -> "Chunks":
-        from tokgraft.use.chunks import Chunks  # It needs numpy, which small calls can do without.
+        from tokgraft.families.chunks import Chunks
 
         return Chunks([] if not self._same_model else self.family.tokens)
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from tokgraft.corpus.words import from_codes, to_codes
 from tokgraft.families.spm import SPACE
+from tokgraft.util.codes import from_codes, to_codes
 
 _AROUND = (-2, -1, 1, 2)
 """The neighbours of a space by which we judge whether some piece might span it."""
