@@ -1,7 +1,8 @@
-# ingest → sample → segment → train → reindex → inject → map → verify → publish → report
+# base, ingest → sample → segment → train → reindex → inject → map → verify → publish → report, model
 #
-# Each rule calls the function of its name in src/tokgraft/stages/ with its named inputs and outputs.
+# Each rule shows its settings and names its script in workflow/scripts/, which calls one function of tokgraft.stages.
 
+from tokgraft.config import stages
 from tokgraft.planning.session import Session
 
 # A user's --configfile replaces the example whole. Snakemake would merge the two.
@@ -10,9 +11,10 @@ if not workflow.overwrite_configfiles:
     configfile: "config.yaml"
 
 
-build = Session(config, workflow)
-plan = build.plan
-SIZES = plan.config.sizes
+session = Session(config, workflow)
+plan = session.plan  # The files that the config names, and what follows from them.
+asked = plan.config
+CORES = workflow.resource_settings.cores or 8  # A cluster sets no number.
 
 
 wildcard_constraints:
@@ -21,28 +23,28 @@ wildcard_constraints:
     size=r"\d+",
 
 
+include: "workflow/rules/base.smk"
 include: "workflow/rules/corpus.smk"
 include: "workflow/rules/tokenizer.smk"
 include: "workflow/rules/results.smk"
-include: "workflow/rules/report.smk"
-include: "workflow/rules/checkpoint.smk"
+include: "workflow/rules/model.smk"
 
 
 rule all:
     default_target: True
     input:
-        expand(rules.publish.output.manifest, size=SIZES),
+        expand(rules.publish.output.manifest, size=asked.sizes),
         rules.report.output,
-        CHECKPOINTS,
+        expand(rules.model.output.done, size=asked.sizes if asked.checkpoint else []),
 
 
 onstart:
-    build.tidy()
+    session.tidy()
 
 
 onsuccess:
-    build.succeeded()
+    session.succeeded()
 
 
 onerror:
-    build.failed()
+    session.failed()

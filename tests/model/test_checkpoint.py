@@ -270,7 +270,7 @@ def test_missing_weights_and_remote_code_stop_the_plan(small_smollm2):
     with pytest.raises(TokgraftError, match="remote code"):
         plan(small_smollm2)
     weights(small_smollm2, rows=49152)
-    assert plan(small_smollm2).jobs["checkpoint"]["digests"]
+    assert plan(small_smollm2).model_digests
     (small_smollm2 / "model.safetensors").rename(small_smollm2 / "pytorch_model.bin")
     with pytest.raises(TokgraftError, match="never loaded"):
         plan(small_smollm2)
@@ -283,7 +283,7 @@ def test_open_boundaries_on_qwen2_stop_the_plan(small_smollm2):
     spec["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [split_by(PATTERNS["qwen2"]), BYTES_ONLY]}
     (small_smollm2 / "tokenizer.json").write_bytes(to_json(spec))
     weights(small_smollm2, rows=49152, model_type="qwen2")
-    assert "checkpoint" in plan(small_smollm2).jobs
+    assert plan(small_smollm2).model_digests
     with pytest.raises(TokgraftError, match=r"type qwen2.*boundaries: phrases"):
         plan(small_smollm2, boundaries="open")
 

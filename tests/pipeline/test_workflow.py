@@ -63,15 +63,12 @@ def test_a_change_reruns_what_depends_on_it(tmp_path, llama_style):
     assert rerun(tmp_path, **config) == LATE | {"reindex", "train", "segment", "sample", "ingest"}
 
 
-def test_a_stage_depends_on_the_code_that_it_imports(monkeypatch):
-    stages = ("ingest", "train", "inject")
-    before, source = [fingerprint.fingerprint(stage) for stage in stages], fingerprint._source
-    monkeypatch.setattr(fingerprint, "_source", lambda module: source(module) + "#" * module.endswith("learn.pruning"))
-    assert [fingerprint.fingerprint(stage) != old for stage, old in zip(stages, before, strict=True)] == [
-        False,
-        True,
-        False,
-    ]
+def test_a_change_to_the_package_changes_what_every_job_depends_on(monkeypatch, tmp_path):
+    package = shutil.copytree(fingerprint.PACKAGE, tmp_path / "tokgraft")
+    monkeypatch.setattr(fingerprint, "PACKAGE", package)
+    before = fingerprint.fingerprint.__wrapped__()
+    saved(package / "report/page.css", "body {}")
+    assert fingerprint.fingerprint.__wrapped__() != before
 
 
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT])

@@ -4,7 +4,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from tokgraft.artifact.idmap import Mapping, Row
+from tokgraft.artifact.idmap import MappingFile, Row
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.model.on_disk import write_checkpoint
 from tokgraft.model.source import read_source
@@ -25,7 +25,7 @@ def built(folder, new, **roles):
     files = {
         "tokenizer.json": backend.to_str().encode(),
         "tokenizer_config.json": to_json({"tokenizer_class": "PreTrainedTokenizerFast"} | roles),
-        "mapping.json": to_json(Mapping(1, rows)),
+        "mapping.json": to_json(MappingFile(1, rows)),
     }
     write_folder(folder, files)
     return folder

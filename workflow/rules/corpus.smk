@@ -1,28 +1,15 @@
-# In: the user's corpus and base. Out: held-out text, and one ranking of new tokens for every size.
+# In: the user's files. Out: held-out text, and the training sample as the stock's tokens, cut into words.
 
-# A cluster sets no number of cores.
-CORES = workflow.resource_settings.cores or 8
-
-
-rule base:
-    input:
-        settings=plan.settings("base"),
-    output:
-        original=directory(plan.work / "original"),
-        stock=directory(plan.work / "stock"),
-    log:
-        plan.root / "logs/base.log",
-    conda:
-        "../../envs/tokgraft.yaml"
-    params:
-        call=build.call("base"),
-    shell:
-        "{params.call} --log {log:q}"
+INGEST = [
+    session.settings(f"ingest-{number}", stages.IngestSettings(files=files, sampling=asked.sample, heldout_share=share))
+    for number, (files, share) in enumerate(plan.groups)
+]
 
 
+# Read a group of files, keep a sample and set held-out text aside.
 rule ingest:
     input:
-        settings=plan.settings("ingest-{group}"),
+        settings=lambda wildcards: INGEST[int(wildcards.group)],
     output:
         ingested=plan.work / "ingested/{group}.msgpack",
     log:
@@ -30,15 +17,20 @@ rule ingest:
     conda:
         "../../envs/tokgraft.yaml"
     params:
-        call=build.call("ingest"),
+        call=session.script("ingest.py"),
     shell:
         "{params.call} --log {log:q}"
 
 
+# Join the samples, and deal the training text out into shards.
 rule sample:
     input:
-        settings=plan.settings("sample"),
-        ingested=expand(rules.ingest.output.ingested, group=plan.groups),
+        settings=session.settings(
+            "sample",
+            stages.SampleSettings(sources=plan.sources, sampling=asked.sample, split=not plan.heldout),
+            depends_on=len(plan.shards),
+        ),
+        ingested=expand(rules.ingest.output.ingested, group=range(len(plan.groups))),
     output:
         shards=expand(plan.work / "shards/{shard}.msgpack", shard=plan.shards),
         heldout=plan.work / "heldout.msgpack",
@@ -48,14 +40,25 @@ rule sample:
     conda:
         "../../envs/tokgraft.yaml"
     params:
-        call=build.call("sample"),
+        call=session.script("sample.py"),
     shell:
         "{params.call} --log {log:q}"
 
 
+# Encode a shard with the stock, and find its words.
 rule segment:
     input:
-        settings=plan.settings("segment"),
+        settings=session.settings(
+            "segment",
+            stages.SegmentSettings(
+                segmenter=plan.segmenter,
+                marks=plan.specials_in_corpus,
+                scripts=asked.scripts,
+                open=asked.boundaries == "open",
+                split_digits=asked.splits_digits,
+                runtime=asked.runtime,
+            ),
+        ),
         text=plan.work / "shards/{shard}.msgpack",
         stock=rules.base.output.stock,
     output:
@@ -64,26 +67,8 @@ rule segment:
         plan.root / "logs/segment-{shard}.log",
     conda:
         "../../envs/tokgraft.yaml"
-    threads: lambda wildcards: max(1, min(8, CORES) // len(plan.shards))
+    threads: max(1, min(8, CORES) // len(plan.shards))
     params:
-        call=build.call("segment"),
-    shell:
-        "{params.call} --log {log:q}"
-
-
-rule train:
-    input:
-        settings=plan.settings("train"),
-        segmented=expand(rules.segment.output.segmented, shard=plan.shards),
-        stock=rules.base.output.stock,
-    output:
-        ranking=plan.work / "ranking.json",
-    log:
-        plan.root / "logs/train.log",
-    conda:
-        "../../envs/tokgraft.yaml"
-    threads: 4
-    params:
-        call=build.call("train"),
+        call=session.script("segment.py"),
     shell:
         "{params.call} --log {log:q}"

@@ -1,10 +1,26 @@
-# In: the unverified folders. Out: results/<name>/<size>/ for each size.
+# In: the unverified folders. Out: results/<name>/<size>/ for each size, and the report.
 
 
+# Check the promises on every size.
 rule verify:
     input:
-        settings=plan.settings("verify"),
-        folders=expand(rules.map.output.folder, size=SIZES),
+        settings=session.settings(
+            "verify",
+            stages.VerifySettings(
+                sizes=asked.sizes,
+                expect=asked.expect,
+                total=bool(asked.vocab_size),
+                method=asked.graft_method,
+                specials=asked.special_names,
+                required_terms=plan.terms,
+                protect=plan.protect,
+                runtime=asked.runtime,
+                base_path=plan.base,
+                base_options=asked.base_options,
+                changed=asked.changed_behaviour,
+            ),
+        ),
+        folders=expand(rules.map.output.folder, size=asked.sizes),
         original=rules.base.output.original,
         stock=rules.base.output.stock,
         heldout=rules.sample.output.heldout,
@@ -17,15 +33,16 @@ rule verify:
         "../../envs/tokgraft.yaml"
     threads: 8
     params:
-        call=build.call("verify"),
+        call=session.script("verify.py"),
     shell:
         "{params.call} --log {log:q}"
 
 
+# Put a verified folder in its place.
 # Only the manifest is declared, because Snakemake deletes outputs before a job, and users keep models here.
 rule publish:
     input:
-        settings=plan.settings("publish"),
+        settings=session.settings("publish", stages.PublishSettings(provenance=plan.provenance())),
         folder=rules.map.output.folder,
         verdicts=rules.verify.output.verdicts,
         statistics=rules.sample.output.statistics,
@@ -36,6 +53,39 @@ rule publish:
     conda:
         "../../envs/tokgraft.yaml"
     params:
-        call=build.call("publish"),
+        call=session.script("publish.py"),
+    shell:
+        "{params.call} --log {log:q}"
+
+
+# Say which size to take.
+rule report:
+    input:
+        settings=session.settings(
+            "report",
+            stages.ReportSettings(
+                name=asked.name,
+                segmenter=plan.segmenter,
+                passages=asked.report.passages,
+                method=asked.graft_method,
+                base_path=plan.base,
+            ),
+        ),
+        manifests=expand(rules.publish.output.manifest, size=asked.sizes),
+        largest=expand(rules.map.output.folder, size=asked.sizes[-1]),
+        original=rules.base.output.original,
+        ranking=rules.train.output.ranking,
+        heldout=rules.sample.output.heldout,
+        measured=rules.verify.output.measured,
+    output:
+        page=report(plan.root / "report.html", caption="../report/page.rst", category="Tokenizers"),
+        summary=report(plan.root / "summary.tsv", caption="../report/summary.rst", category="Tokenizers"),
+        figures=plan.root / "summary.json",
+    log:
+        plan.root / "logs/report.log",
+    conda:
+        "../../envs/tokgraft.yaml"
+    params:
+        call=session.script("report.py"),
     shell:
         "{params.call} --log {log:q}"

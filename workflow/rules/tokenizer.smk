@@ -1,9 +1,51 @@
-# In: the ranking. Out: for each size, a whole tokenizer folder that is yet to be verified.
+# In: the segmented text. Out: for each size, a whole tokenizer folder that is yet to be verified.
 
 
+# Learn candidate tokens, and rank them once for every size.
+rule train:
+    input:
+        settings=session.settings(
+            "train",
+            stages.TrainSettings(
+                most=plan.most,
+                fewest=plan.fewest,
+                boundaries=asked.boundaries,
+                method=asked.graft_method,
+                trainer=asked.scratch_trainer,
+                candidates=asked.candidates,
+                rescore_han_only=asked.unigram.rescore == "han",
+                required_terms=plan.terms,
+                protect=plan.protect,
+                min_documents=asked.min_documents,
+                max_words=asked.max_words,
+                segmenter=plan.segmenter,
+            ),
+            depends_on=plan.candidates_digest,
+        ),
+        segmented=expand(rules.segment.output.segmented, shard=plan.shards),
+        stock=rules.base.output.stock,
+    output:
+        ranking=plan.work / "ranking.json",
+    log:
+        plan.root / "logs/train.log",
+    conda:
+        "../../envs/tokgraft.yaml"
+    threads: 4
+    params:
+        call=session.script("train.py"),
+    shell:
+        "{params.call} --log {log:q}"
+
+
+# Give ids to the best tokens. Special tokens matter here only if they count against the size.
 rule reindex:
     input:
-        settings=plan.settings("reindex"),
+        settings=session.settings(
+            "reindex",
+            stages.ReindexSettings(
+                total=bool(asked.vocab_size), specials=asked.special_names if asked.vocab_size else ()
+            ),
+        ),
         stock=rules.base.output.stock,
         ranking=rules.train.output.ranking,
     output:
@@ -13,14 +55,23 @@ rule reindex:
     conda:
         "../../envs/tokgraft.yaml"
     params:
-        call=build.call("reindex"),
+        call=session.script("reindex.py"),
     shell:
         "{params.call} --log {log:q}"
 
 
+# Add special tokens and templates.
 rule inject:
     input:
-        settings=plan.settings("inject"),
+        settings=session.settings(
+            "inject",
+            stages.InjectSettings(
+                specials=asked.specials,
+                template=asked.template,
+                chat_template=plan.chat_template,
+                runtime=asked.runtime,
+            ),
+        ),
         grafted=rules.reindex.output.grafted,
         original=rules.base.output.original,
     output:
@@ -30,14 +81,21 @@ rule inject:
     conda:
         "../../envs/tokgraft.yaml"
     params:
-        call=build.call("inject"),
+        call=session.script("inject.py"),
     shell:
         "{params.call} --log {log:q}"
 
 
+# Say which base ids each new id stands for.
 rule map:
     input:
-        settings=plan.settings("map"),
+        settings=session.settings(
+            "map",
+            stages.MapSettings(
+                copies={special.token: special.copy_of for special in asked.specials if special.copy_of},
+                dense_length=asked.dense_length or (32 if asked.graft_method == "unigram" else None),
+            ),
+        ),
         tokenizer=rules.inject.output.tokenizer,
         original=rules.base.output.original,
         ranking=rules.train.output.ranking,
@@ -48,6 +106,6 @@ rule map:
     conda:
         "../../envs/tokgraft.yaml"
     params:
-        call=build.call("map"),
+        call=session.script("map.py"),
     shell:
         "{params.call} --log {log:q}"

@@ -6,16 +6,12 @@ import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
+from tokgraft.artifact.names import MANIFEST, MAPPING, VERSIONED
 from tokgraft.util.files import digest, remove, write, write_folder
 
 RESULTS = Path("results")
-MANIFEST = "manifest.json"
 DATE = "built.txt"
 """The date stands apart so that the manifest is reproducible."""
-
-_DECISIVE = {"tokenizer.json", "mapping.json"}
-_OPTIONAL = {"tokenizer.model", "tokenizer.vocab", "mapping.dense.json", "vocab.txt", "unknown.tsv"}
-_OURS = {*_DECISIVE, "tokenizer_config.json", *_OPTIONAL}
 
 
 def digests(files: Mapping[str, bytes]) -> dict[str, str]:
@@ -26,7 +22,7 @@ def digests(files: Mapping[str, bytes]) -> dict[str, str]:
 
 def digests_in(folder: Path) -> dict[str, str]:
     """Of the tokenizer's own files. Whatever else a user keeps there is never read."""
-    return {name: digest(folder / name) for name in sorted(_OURS) if (folder / name).is_file()}
+    return {name: digest(folder / name) for name in sorted(VERSIONED) if (folder / name).is_file()}
 
 
 def version_of(digests: Mapping[str, str]) -> str:
@@ -44,7 +40,7 @@ def keep(files: dict[str, bytes], versions: Path) -> None:
 def install(files: dict[str, bytes], folder: Path, versions: Path) -> Path | None:
     """Make `folder` hold these files. If it held another tokenizer, return where that is now."""
     old = digests_in(folder)
-    if old.items() <= digests(files).items() and old.keys() & _DECISIVE:
+    if old.items() <= digests(files).items() and old.keys() & {"tokenizer.json", MAPPING}:
         for name in [*(digests(files).keys() - old.keys()), MANIFEST]:
             write(folder / name, files[name])
         return None

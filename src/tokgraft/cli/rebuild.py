@@ -23,8 +23,8 @@ def run(options: Namespace) -> None:
     from tokgraft.api import launch
     from tokgraft.artifact.recipes import find_recipe
     from tokgraft.config.schema import parse
-    from tokgraft.planning.fingerprint import libraries
     from tokgraft.planning.plan import Plan
+    from tokgraft.util.libraries import libraries
 
     manifest = find_recipe(options.manifest)
     if manifest is None:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from tokgraft.artifact.names import MANIFEST
 from tokgraft.artifact.recipes import find_recipe
-from tokgraft.artifact.versions import MANIFEST, RESULTS
+from tokgraft.artifact.versions import RESULTS
 from tokgraft.config.groups import BaseOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.families.codec import Codec

@@ -12,8 +12,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from tokgraft.artifact.names import MANIFEST
     from tokgraft.artifact.recipes import find_recipe
-    from tokgraft.artifact.versions import DATE, MANIFEST, RESULTS
+    from tokgraft.artifact.versions import DATE, RESULTS
     from tokgraft.util.files import read_json
 
     roots = [root for root in sorted(RESULTS.glob("*/")) if options.name in (None, root.name)]

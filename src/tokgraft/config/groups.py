@@ -52,6 +52,8 @@ class Sampling:
     heldout_share: float = 0.05
     heldout_megabytes: float = 4
     seed: int = 0
+    shard_megabytes: float = 16
+    """How much text one job takes. It changes nothing in the result."""
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,10 @@ def _special(special: Special) -> Special:
 
 
 def _sampling(sampling: Sampling) -> Sampling:
-    _require(sampling.megabytes > 0 and sampling.heldout_megabytes > 0, "sizes in megabytes must be above 0")
+    _require(
+        min(sampling.megabytes, sampling.heldout_megabytes, sampling.shard_megabytes) > 0,
+        "sizes in megabytes must be above 0",
+    )
     _require(sampling.documents is None or sampling.documents > 0, "`documents` must be above 0")
     _require(0 < sampling.heldout_share <= 0.5, "`heldout_share` must be above 0 and at most 0.5")
     _require(0 <= sampling.seed < 2**64, "`seed` must be a whole number from 0 up")
@@ -162,6 +165,30 @@ class Config(Strict):
     @property
     def specials(self) -> list[Special]:
         return [each for special in self.special_tokens for each in special.expand()]
+
+    @property
+    def special_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(special.token for special in self.specials))
+
+    @property
+    def graft_method(self) -> Method:
+        """From scratch, `method` only chooses the trainer."""
+        return self.method if self.base else "native"
+
+    @property
+    def splits_digits(self) -> bool:
+        return bool(trainer_options.with_defaults(self.scratch_trainer or {})["split_digits"])
+
+    @property
+    def changed_behaviour(self) -> tuple[str, ...]:
+        """What is asked to differ from the base, in the words of `verify.behaviour`."""
+        asked = {
+            "template": self.template,
+            "chat_template": self.chat_template,
+            "setting clean_up": self.method == "unigram",
+        }
+        roles = [f"role {special.role}_token" for special in self.specials if special.role]
+        return (*roles, *(name for name, value in asked.items() if value))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -9,13 +9,12 @@ from pathlib import Path
 from gguf import GGUFReader, GGUFValueType, GGUFWriter
 from tokenizers import Tokenizer
 
+from tokgraft.artifact.folder import Artifact
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json, Vocab
-from tokgraft.formats import stored
 from tokgraft.gguf.vocabulary import ENDS, Vocabulary, vocabulary, without_new_merges
 from tokgraft.model.architecture import text_config
 from tokgraft.model.companions import companions
-from tokgraft.model.on_disk import read_rows
 from tokgraft.model.source import CONFIG, GENERATION, read_source
 from tokgraft.model.token_ids import stop_ids
 from tokgraft.util.files import replacing
@@ -34,18 +33,19 @@ def export(
     inexact: bool = False,
 ) -> Vocabulary:
     """With a `converter`, which gets `flags`, the weights come from `model`, or else from the folder's checkpoint."""
-    rows, tokenizer = read_rows(folder), stored.load(folder)
+    built = Artifact.load(folder)
+    tokenizer = built.vocab
     model = model or (folder if (folder / "config.json").is_file() else folder / "model")
     config, generation = _settings(model / CONFIG), _settings(model / GENERATION)
     config = text_config(config) | {key: value for key, value in config.items() if value is not None}
-    words = vocabulary(tokenizer, stop_ids(tokenizer, rows, generation or config), inexact, generation | config)
+    words = vocabulary(tokenizer, stop_ids(built, generation or config), inexact, generation | config)
     with replacing(target) as temporary:
         if converter is None:
             _write(temporary, words, None)
         else:
             _check_model(model, tokenizer)
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
-                stand_in = without_new_merges(tokenizer, len(tokenizer.tokens) - len(rows))
+                stand_in = without_new_merges(tokenizer, built.idmap.base_size)
                 _write(temporary, words, _convert(converter, flags, model, stand_in, Path(scratch)))
     return words
 

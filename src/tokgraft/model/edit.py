@@ -4,10 +4,10 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokgraft.artifact.idmap import Row
+from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions, Rule
 from tokgraft.errors import TokgraftError
-from tokgraft.families.vocab import Json, Vocab
+from tokgraft.families.vocab import Json
 from tokgraft.model import token_ids
 from tokgraft.model.architecture import SIZE_KEYS, UNTIABLE, Layout, is_causal, parts, text_config, traits
 from tokgraft.model.init_rows import Growth, rules
@@ -55,33 +55,31 @@ class Edit:
     """The whole configs of the result."""
 
     @classmethod
-    def of(
-        cls, model: Model, tokenizer: Vocab, rows: Sequence[Row], options: CheckpointOptions, texts: Sequence[str]
-    ) -> "Edit":
+    def of(cls, model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> "Edit":
         layout = model.layout
-        growth = Growth.of(tokenizer, rows, layout.rows, options.multiple, texts)
+        growth = Growth.of(built, layout.rows, options.multiple, texts)
         token_ids.check_unextended(model.config, growth.first, model.place)
         input, output = model.rules(options)
         if options.calibrate:
-            Task.of(kind_of(model.config, model.class_name), tokenizer)
+            Task.of(kind_of(model.config, model.class_name), built.vocab)
         tensors = dict.fromkeys(layout.inputs, input) | dict.fromkeys(layout.outputs + layout.biases, output)
-        config = _config(model, tokenizer, rows, growth.size)
+        config = _config(model, built, growth.size)
         config |= {"tie_word_embeddings": False} if options.untie else {}
         generation = model.generation
         if generation is not None:
-            generation = generation | token_ids.token_ids(generation, tokenizer, rows, generation=True)
+            generation = generation | token_ids.token_ids(generation, built, generation=True)
         return cls(growth, input, output, tensors, model.tied and not options.untie, options.untie, config, generation)
 
 
-def _config(model: Model, tokenizer: Vocab, rows: Sequence[Row], size: int) -> Json:
+def _config(model: Model, built: Artifact, size: int) -> Json:
     """Without a generation config, generation reads this one."""
     config = copy.deepcopy(model.config)
     generates = model.generation is None and model.class_name.endswith(("CausalLM", "LMHeadModel", "Generation"))
     text = text_config(config)
     if text is not config:
-        stated = token_ids.token_ids(config, tokenizer, rows, generation=generates)
+        stated = token_ids.token_ids(config, built, generation=generates)
         config |= {key: value for key, value in stated.items() if config.get(key) is not None}
-    text |= token_ids.token_ids(text, tokenizer, rows, generation=generates)
+    text |= token_ids.token_ids(text, built, generation=generates)
     for part in parts(config):
         part |= {key: size for key in SIZE_KEYS if part.get(key) == model.layout.rows}
-    return config | {token_ids.STAMP: len(tokenizer.tokens)}
+    return config | {token_ids.STAMP: len(built.vocab.tokens)}

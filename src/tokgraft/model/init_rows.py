@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokgraft.artifact.folder import Artifact
 from tokgraft.artifact.idmap import Row
 from tokgraft.config.groups import CheckpointOptions, Rule
 from tokgraft.errors import TokgraftError
@@ -41,10 +42,10 @@ class Growth:
     """The parts that hold only some bytes of a character. First or last, they say little about a token."""
 
     @classmethod
-    def of(cls, tokenizer: Vocab, rows: Sequence[Row], held: int, multiple: int, texts: Sequence[str]) -> "Growth":
+    def of(cls, built: Artifact, held: int, multiple: int, texts: Sequence[str]) -> "Growth":
         """`held` is the number of rows that the model has now."""
-        tokens = tokenizer.tokens
-        first = len(tokens) - len(rows)
+        tokenizer, tokens = built.vocab, built.vocab.tokens
+        first, rows = built.idmap.base_size, built.idmap.rows
         if not first:
             raise TokgraftError("This tokenizer was trained from scratch, so no model has rows for it. Use a `base`.")
         # A few bases, such as the small Gemma 3, have no row for their last special tokens.

@@ -10,15 +10,14 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
+from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
-from tokgraft.formats import stored
 from tokgraft.model import trial
 from tokgraft.model.architecture import SIZE_KEYS, Layout, Shape, check_config, is_main
 from tokgraft.model.calibration import calibrate
 from tokgraft.model.edit import Edit, Model
-from tokgraft.model.on_disk import read_rows
 from tokgraft.model.record import Calibration
 
 
@@ -42,12 +41,12 @@ def extend(
         raise TokgraftError(f"{error}.") from None
     if any(isinstance(each, str | Path) for each in (texts, heldout, protect)):
         raise TokgraftError("`texts`, `heldout` and `protect` each take a list of documents, not one string or path.")
-    rows, tokenizer, corpus = read_rows(Path(folder)), stored.load(Path(folder)), list(texts)
+    built, corpus = Artifact.load(Path(folder)), list(texts)
     if chosen.calibrate and not corpus:
         raise TokgraftError("`calibrate` needs `texts`: pass some thousands of the corpus's documents.")
     model = _unwrapped(model)
     base = _describe(model)
-    edit = Edit.of(base, tokenizer, rows, chosen, corpus)
+    edit = Edit.of(base, built, chosen, corpus)
     _check_reloading(model, base, edit)
     with ExitStack() as undo:
         if trial.compare(lambda: model, lambda: _apply(model, base, edit, undo), edit.growth, base.place).not_run:
@@ -56,7 +55,7 @@ def extend(
     if not chosen.calibrate:
         return None
     measured = {"heldout": list(heldout), "protected": list(protect)}
-    return calibrate(model, tokenizer, edit.growth, chosen, corpus, measured)
+    return calibrate(model, built.vocab, edit.growth, chosen, corpus, measured)
 
 
 def _unwrapped(model: Any) -> Any:

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tokgraft.artifact.idmap import Mapping, Row
+from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions
-from tokgraft.errors import TokgraftError
-from tokgraft.formats import stored
 from tokgraft.model.architecture import HEAD
 from tokgraft.model.companions import companions, publishable, read_companion
 from tokgraft.model.edit import Edit
 from tokgraft.model.safetensors_io import Grown, write_tensors
 from tokgraft.model.source import CONFIG, GENERATION, ModelFiles
-from tokgraft.util.files import read_folder, read_json, to_json, write
+from tokgraft.util.files import read_folder, to_json, write
 
 
 def write_checkpoint(
@@ -36,8 +34,7 @@ def write_checkpoint(
 
 
 def plan_edit(source: ModelFiles, folder: Path, options: CheckpointOptions, texts: Sequence[str]) -> Edit:
-    rows = read_rows(folder)
-    return Edit.of(source.model, stored.load(folder), rows, options, texts)
+    return Edit.of(source.model, Artifact.load(folder), options, texts)
 
 
 def files_beside_weights(source: ModelFiles, edit: Edit, folder: Path, public: bool) -> dict[str, bytes]:
@@ -50,10 +47,3 @@ def files_beside_weights(source: ModelFiles, edit: Edit, folder: Path, public: b
 def write_files(files: dict[str, bytes], target: Path) -> None:
     for name, data in files.items():
         write(target / name, data)
-
-
-def read_rows(folder: Path) -> list[Row]:
-    if not (folder / "mapping.json").is_file():
-        raise TokgraftError(f"{folder} has no mapping.json. Name a folder that tokgraft built: results/<name>/<size>.")
-    rows: list[Row] = read_json(folder / "mapping.json", Mapping).rows
-    return rows

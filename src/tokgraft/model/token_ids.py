@@ -1,10 +1,8 @@
 """Make a model's config and generation config agree with the tokenizer."""
 
-from collections.abc import Sequence
-
-from tokgraft.artifact.idmap import Row
+from tokgraft.artifact.folder import Artifact
 from tokgraft.errors import TokgraftError
-from tokgraft.families.vocab import ROLES, Json, Vocab
+from tokgraft.families.vocab import ROLES, Json
 from tokgraft.model.architecture import traits
 
 STAMP = "tokgraft_tokens"
@@ -20,28 +18,27 @@ def check_unextended(config: Json, first: int, place: str) -> None:
         )
 
 
-def stop_ids(tokenizer: Vocab, rows: Sequence[Row], settings: Json) -> list[int]:
+def stop_ids(built: Artifact, settings: Json) -> list[int]:
     """The end token, the ids on which the base stopped, and the copies of either."""
-    first = len(tokenizer.tokens) - len(rows)
-    end = tokenizer.role("eos")
-    stops = [*([tokenizer.ids[end]] if end else []), *(id for id in listed(settings.get("eos_token_id")) if id < first)]
-    return list(dict.fromkeys([*stops, *(row.id for row in rows if row.copy_of in stops)]))
+    idmap, end = built.idmap, built.vocab.ids.get(built.vocab.role("eos") or "")
+    stops = [id for id in (end, *map(idmap.to_result, listed(settings.get("eos_token_id")))) if id is not None]
+    return list(dict.fromkeys([*stops, *(row.id for row in idmap.rows if row.copy_of in stops)]))
 
 
-def token_ids(settings: Json, tokenizer: Vocab, rows: Sequence[Row], *, generation: bool) -> Json:
+def token_ids(settings: Json, built: Artifact, *, generation: bool) -> Json:
     """The keys to change in one config. If `generation` reads it, it lists every id to stop on."""
-    new = range(len(tokenizer.tokens) - len(rows), len(tokenizer.tokens))
+    tokenizer, is_new = built.vocab, built.idmap.is_new
     roles = {f"{role}_token_id": tokenizer.ids.get(tokenizer.role(role) or "") for role in ROLES}
     changes: Json = {}
     for key, id in roles.items():
         stated = key in settings or key in ("bos_token_id", "eos_token_id", "pad_token_id")
         old = listed(settings.get(key))
-        if stated and (id not in old if id is not None else any(each in new for each in old)):
+        if stated and (id not in old if id is not None else any(map(is_new, old))):
             changes[key] = id
-    if generation and len(stops := stop_ids(tokenizer, rows, settings)) > 1:
+    if generation and len(stops := stop_ids(built, settings)) > 1:
         changes["eos_token_id"] = stops
     for key in sorted(settings.keys() - roles.keys()):
-        if key.endswith(("_token_id", "_token_index")) and any(id in new for id in listed(settings[key])):
+        if key.endswith(("_token_id", "_token_index")) and any(map(is_new, listed(settings[key]))):
             raise TokgraftError(
                 f"The model uses id {settings[key]} as its `{key}`, though its tokenizer has no such id, and a new "
                 "token would take it. Add that token to the base's tokenizer, and build again."

@@ -47,10 +47,10 @@ def _warnings(logs: list[Path]) -> list[str]:
 
 def _current_logs(plan: Plan, ran: list[Path]) -> Iterator[Path]:
     """What an earlier run's job said still holds if its result is in use. A folder is moved only once, though."""
-    numbers = {"ingest": plan.groups, "segment": plan.shards}
+    numbers = {"ingest": range(len(plan.groups)), "segment": plan.shards}
     for log in sorted((plan.root / "logs").glob("*.log"), key=lambda log: log.stat().st_mtime_ns):
         stage, _, number = log.stem.partition("-")
-        planned = stage == "ingest" or stage in plan.jobs
+        planned = stage != "checkpoint" or plan.config.checkpoint
         if log in ran or (
             planned and stage != "publish" and (not number or int(number) in numbers.get(stage, plan.config.sizes))
         ):

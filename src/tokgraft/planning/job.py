@@ -1,57 +1,67 @@
 """Run one stage as a job: typed arguments in, a log and a short error out."""
 
-import argparse
-import gc
-import importlib
+import itertools
 import logging
 import os
 import resource
 import sys
 from pathlib import Path
-from typing import get_origin, get_type_hints
+from types import TracebackType
+from typing import Generic, NoReturn, Self, TypeVar
 
 import msgspec
 
+from tokgraft.config.stages import Settings
 from tokgraft.errors import TokgraftError
-from tokgraft.util.files import read_json
 
 log = logging.getLogger("tokgraft")
 
+S = TypeVar("S", bound=Settings)
 
-def run(stage: str, flags: list[str]) -> int:
-    """Call a stage's function with its saved settings and these `--name value...` flags. Return an exit status."""
-    gc.disable()  # Stages hold millions of strings and make few cycles.
-    if stage != "checkpoint":
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting its threads costs more than they save.
-        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # transformers would spend seconds on it.
-    function = getattr(importlib.import_module(f"tokgraft.stages.{stage}"), stage)
-    types = get_type_hints(function)
-    parser = argparse.ArgumentParser(stage, argument_default=argparse.SUPPRESS, allow_abbrev=False)
-    for name in {*types, "settings", "log", "threads"}:
-        parser.add_argument(f"--{name}", nargs="*" if get_origin(types.get(name)) is list else None)
-    job = vars(parser.parse_known_args(flags)[0])
-    os.environ["RAYON_NUM_THREADS"] = job["threads"]
-    _log_to(Path(job["log"]), stage)
-    given = job | read_json(Path(job["settings"]))["arguments"]
-    arguments = {
-        name: msgspec.convert(value, types[name], strict=False, dec_hook=lambda kind, text: kind(text))
-        for name, value in given.items()
-        if name in types
-    }
-    try:
-        function(**arguments)
-    except TokgraftError as error:
-        log.error("%s", error)
-    except OSError as error:
-        log.error("%s. Put that right, then run the same command again to finish the build.", error)
-    except KeyboardInterrupt:
-        log.error("Interrupted. Run the same command again to finish the build.")
-    except Exception:
-        log.exception("This is a fault in tokgraft. Please report it with this log.")
-    else:
-        log.debug("done, with a peak of %d MiB", _peak_mebibytes())
-        return 0
-    return 1
+
+class Job(Generic[S]):
+    """A rule's named inputs, outputs and wildcards, from the command line, and its settings, from their file."""
+
+    def __init__(self, shape: type[S]) -> None:
+        self._values: dict[str, list[str]] = {}
+        for word in itertools.dropwhile(lambda word: not word.startswith("--"), sys.argv):
+            if word.startswith("--"):
+                values = self._values[word[2:]] = []
+            else:
+                values.append(word)
+        self.threads = self.number("threads")
+        os.environ["RAYON_NUM_THREADS"] = str(self.threads)
+        _log_to(self.path("log"), Path(sys.argv[0]).stem)
+        saved = msgspec.json.decode(self.path("settings").read_bytes())["settings"]
+        self.settings: S = msgspec.convert(saved, shape, str_keys=True, dec_hook=lambda kind, text: kind(text))
+
+    def paths(self, name: str) -> list[Path]:
+        return list(map(Path, self._values[name]))
+
+    def path(self, name: str) -> Path:
+        (path,) = self.paths(name)
+        return path
+
+    def number(self, name: str) -> int:
+        return int(self._values[name][0])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> NoReturn:
+        """End the process. Every output is closed by now, and freeing millions of objects would only take time."""
+        match error:
+            case None:
+                log.debug("done, with a peak of %d MiB", _peak_mebibytes())
+            case TokgraftError():
+                log.error("%s", error)
+            case OSError():
+                log.error("%s. Put that right, then run the same command again to finish the build.", error)
+            case KeyboardInterrupt():
+                log.error("Interrupted. Run the same command again to finish the build.")
+            case _:
+                log.error("This is a fault in tokgraft. Please report it with this log.", exc_info=error)
+        os._exit(error is not None)
 
 
 def _peak_mebibytes() -> int:

@@ -9,31 +9,29 @@ from typing import TYPE_CHECKING, Any
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import hub
-from tokgraft.planning.fingerprint import fingerprint, libraries
 
 if TYPE_CHECKING:
     from tokgraft.planning.plan import Plan
 
 
-def checkpoint_jobs(plan: "Plan") -> dict[str, dict[str, Any]]:
+def check_model(plan: "Plan") -> list[str]:
+    """Refuse a `checkpoint` that can't work. Return what identifies the model: its commit, or its files' digests."""
     options, folder, inputs = plan.config.checkpoint, plan.base, plan.inputs
     if options is None or folder is None:
-        return {}
+        return []
     if options.calibrate and importlib.util.find_spec("torch") is None:
         raise TokgraftError("`calibrate` needs torch. Run `pip install 'tokgraft[calibrate]'`, or remove it.")
     from tokgraft.model.companions import companions
 
     # The files of a hub commit never change, though they may be cleared from the cache.
     local = [] if plan.revision else sorted([*folder.glob("*.safetensors"), *folder.glob("*.json")])
-    key = plan.jobs["base"], options, [(file.name, inputs.digest(file)) for file in local], fingerprint("checkpoint")
-    names = inputs.recall((key, libraries()), lambda: _check(plan, folder, options))
+    key = options, [(file.name, inputs.digest(file)) for file in local]
+    names = plan.from_stock(key, lambda: _check(plan, folder, options))
     if not all((folder / name).is_file() for name in names):
         names = _check(plan, folder, options)
-    files = [] if plan.revision else [folder / name for name in sorted({*names, *companions(folder)})]
-    digests = [plan.revision] if plan.revision else [inputs.file(file) for file in files]
-    arguments = {"weights": folder, "options": options, "digests": digests, "runtime": plan.config.runtime}
-    arguments |= {"public": bool(plan.revision)}
-    return {"checkpoint": arguments | {"protect": plan.jobs["verify"]["protect"] if options.calibrate else []}}
+    if plan.revision:
+        return [plan.revision]
+    return [inputs.file(folder / name) for name in sorted({*names, *companions(folder)})]
 
 
 def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:

@@ -6,25 +6,29 @@ import shlex
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tokgraft.artifact.versions import MANIFEST, RESULTS
+from tokgraft.artifact.names import MANIFEST
+from tokgraft.artifact.versions import RESULTS
 from tokgraft.config.schema import parse
+from tokgraft.config.stages import Settings
 from tokgraft.config.yaml_file import check_file
 from tokgraft.errors import TokgraftError
 from tokgraft.planning.closing import closing_message, logged
-from tokgraft.planning.fingerprint import PACKAGE
+from tokgraft.planning.fingerprint import PACKAGE, fingerprint
 from tokgraft.planning.plan import Plan
-from tokgraft.util.files import PARTIAL, read_json, remove
+from tokgraft.util.files import PARTIAL, read_json, remove, to_json, write
 
 
 class Session:
     def __init__(self, config: Mapping[str, Any], workflow: Any) -> None:
         """Exit with a short message if anything is wrong. Cluster jobs read the Snakefile too, but change nothing."""
         self._started = time.time()
-        try:
+        self._workflow, self._folder = workflow, Path(str(workflow.current_basedir))
+        with _briefly():
             for file in workflow.configfiles:
                 check_file(Path(file))
             checked = parse(config)
@@ -32,23 +36,31 @@ class Session:
                 self._lock()
             self.plan = Plan(checked)
             if workflow.is_main_process:
-                self.plan.save()
+                self.plan.inputs.save()
                 self._reopen_damaged()
-        except (TokgraftError, OSError) as error:
-            print(f"tokgraft: {error}", file=sys.stderr)
-            raise SystemExit(1) from None
         self._logs_before = self._logs()
-        self._workflow = workflow
-        conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
-        os.environ["TOKGRAFT_CONSTRAINTS"] = str(Path(workflow.basedir) / "envs" / "constraints.txt")
-        script = Path(workflow.basedir) / "workflow" / "scripts" / "stage.py"
-        self._program = ["python" if conda else sys.executable, "-P", str(script), str(PACKAGE)]
+        os.environ["TOKGRAFT_CONSTRAINTS"] = str(self._folder / "envs" / "constraints.txt")
 
-    def call(self, stage: str) -> Callable[..., str]:
-        """The command that passes a rule's named inputs, outputs and wildcards to the stage's function."""
+    def settings(self, job: str, settings: Settings, depends_on: object = None) -> str:
+        """Save a job's settings to a file, for its rule to take as an input.
+
+        The file is written only when they change, or the code, or `depends_on`. So Snakemake reruns what a change
+        affects and nothing else.
+        """
+        path = self.plan.work / "settings" / f"{job}.json"
+        content = to_json({"settings": settings, "depends_on": depends_on, "code": fingerprint()})
+        with _briefly():
+            if self._workflow.is_main_process and not (path.exists() and path.read_bytes() == content):
+                write(path, content)
+        return str(path)
+
+    def script(self, name: str) -> Callable[..., str]:
+        """The command that runs a script of workflow/scripts/ on a rule's named inputs, outputs and wildcards."""
+        conda = any(method.name == "CONDA" for method in self._workflow.deployment_settings.deployment_method)
+        program = ["python" if conda else sys.executable, str(self._folder / "workflow/scripts" / name), str(PACKAGE)]
 
         def command(wildcards: Any, input: Any, output: Any, threads: int) -> str:
-            words = [*self._program, stage, "--threads", str(threads)]
+            words = [*program, "--threads", str(threads)]
             for name, value in (*wildcards.items(), *input.items(), *output.items()):
                 words += [f"--{name}", *map(str, value if isinstance(value, list) else [value])]
             return shlex.join(words)
@@ -103,6 +115,16 @@ class Session:
             raise TokgraftError(
                 f"Another build is running in {Path.cwd()}. Wait for it to end, or build in another folder."
             ) from None
+
+
+@contextmanager
+def _briefly() -> Iterator[None]:
+    """Snakemake would show an error in the Snakefile with a traceback."""
+    try:
+        yield
+    except (TokgraftError, OSError) as error:
+        print(f"tokgraft: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
 
 
 def _is_whole(record: Path) -> bool:

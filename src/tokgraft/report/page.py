@@ -8,7 +8,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from tokgraft.artifact.idmap import Mapping
+from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.recipes import public_settings
 from tokgraft.report import chart, curve, embeddings, figures, quotes
 from tokgraft.report.summary import Summary
@@ -17,7 +17,7 @@ from tokgraft.report.sweep import ALL, Sweep
 _FOLDER = Path(__file__).parent
 
 
-def render(summary: Summary, sweep: Sweep, mapping: Mapping, passages: bool) -> str:
+def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -62,7 +62,7 @@ def render(summary: Summary, sweep: Sweep, mapping: Mapping, passages: bool) -> 
             for document in (quotes.choose_passages(sweep) if passages else ())
         ],
         data=_embedded(
-            quotes.token_table(sweep, mapping)
+            quotes.token_table(sweep, idmap)
             | {"curve": [(p.added, p.tokens, p.kind, parameters(p.added)) for p in summary.curve], "rare": figures.RARE}
         ),
         style=Markup((_FOLDER / "page.css").read_text("utf-8")),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tokgraft.artifact.idmap import Mapping
+from tokgraft.artifact.idmap import IdMap
 from tokgraft.report.sweep import ALL, Measurement, Sweep
 from tokgraft.util.spelling import is_whole, readable
 
@@ -50,10 +50,10 @@ def _whole_characters(run: Measurement, ids: list[int]) -> Iterator[tuple[list[i
         yield group, text
 
 
-def token_table(sweep: Sweep, mapping: Mapping) -> dict[str, Any]:
+def token_table(sweep: Sweep, idmap: IdMap) -> dict[str, Any]:
     """The learned tokens by rank, in columns. `parts` are keys of `names`, and `uses` has a column for each size."""
     texts = sweep.largest.vocabulary.texts
-    base_ids = {row.id: row.base_ids for row in mapping.rows}
+    base_ids = {row.id: row.base_ids for row in idmap.rows}
     parts = [base_ids[id] for id in sweep.learned]
     return {
         "ids": sweep.learned,

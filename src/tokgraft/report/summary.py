@@ -5,13 +5,14 @@ import io
 
 from msgspec import Struct, structs
 
+from tokgraft.artifact.manifest import Manifest
 from tokgraft.config.groups import Method
 from tokgraft.learn.ranking import Ranking
 from tokgraft.report import curve
 from tokgraft.report.curve import Point, PointKind, Splits
 from tokgraft.report.embeddings import Embeddings, parameters
 from tokgraft.report.figures import Figures, figures, is_lossy
-from tokgraft.report.sweep import ALL, Manifest, Sweep
+from tokgraft.report.sweep import ALL, Sweep
 
 FORMAT = 1
 

@@ -3,28 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from tokgraft.artifact.verdict import HeldoutIds, Measured, Verdict
+from tokgraft.artifact.manifest import Manifest
 from tokgraft.config.groups import Segmenter
 from tokgraft.corpus.shards import Passage
 from tokgraft.families.vocab import Vocab
 from tokgraft.report.usage import Encoding, Integers, Meter, TokenTexts, Usage, total
+from tokgraft.verify.measured import HeldoutIds, Measured
 
 ALL = "(all)"
 """In place of a source's name, all sources together."""
-
-
-class Manifest(Verdict, frozen=True):
-    """The part of `manifest.json` that the report shows."""
-
-    size: int
-    version: str
-    settings: dict[str, Any]
-    libraries: dict[str, str]
-    corpus: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from tokgraft.artifact import recipes, versions
-from tokgraft.artifact.idmap import Mapping
+from tokgraft.artifact import names, recipes, versions
+from tokgraft.artifact.idmap import MappingFile
 from tokgraft.errors import TokgraftError
-from tokgraft.planning.fingerprint import libraries
 from tokgraft.util.files import read_folder, read_json, to_json, write
+from tokgraft.util.libraries import libraries
 
 log = logging.getLogger("tokgraft")
 
@@ -30,7 +30,7 @@ def publish(
         "outputs": outputs,
     }
     write(recipes.recipe_path(root, recipe), to_json(recipe))
-    files[versions.MANIFEST] = to_json(recipes.manifest_of(recipe))
+    files[names.MANIFEST] = to_json(recipes.manifest_of(recipe))
     versions.keep(files, root / "versions")
     if earlier := versions.install(files, target, root / "versions"):
         _say_what_changed(target, earlier)
@@ -50,6 +50,6 @@ def _say_what_changed(folder: Path, earlier: Path) -> None:
 
 def _new_tokens(folder: Path) -> dict[int, str]:
     try:
-        return {row.id: row.token for row in read_json(folder / "mapping.json", Mapping).rows}
+        return {row.id: row.token for row in MappingFile.parse((folder / names.MAPPING).read_bytes()).rows}
     except (FileNotFoundError, TokgraftError):
         return {}

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tokgraft.artifact.idmap import Mapping
+from tokgraft.artifact.folder import Artifact
+from tokgraft.artifact.manifest import Manifest
 from tokgraft.artifact.recipes import recipe_path
-from tokgraft.artifact.verdict import Measured
 from tokgraft.config.groups import Method, Segmenter
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Passage
@@ -13,8 +13,9 @@ from tokgraft.learn.ranking import Ranking
 from tokgraft.report.embeddings import embeddings_of
 from tokgraft.report.page import render
 from tokgraft.report.summary import summarise, to_tsv
-from tokgraft.report.sweep import Manifest, measure
+from tokgraft.report.sweep import measure
 from tokgraft.util.files import read_json, to_json, write
+from tokgraft.verify.measured import Measured
 
 
 def report(
@@ -36,9 +37,10 @@ def report(
     """`manifests` go from the smallest size up, and `largest` is the folder of the last. Nothing is encoded again."""
     ranked, root = read_json(ranking, Ranking), manifests[0].parent.parent
     recipes = [read_json(recipe_path(root, read_json(path)), Manifest) for path in manifests]
+    built = Artifact.load(largest)
     sweep = measure(
         {recipe.size: recipe for recipe in recipes},
-        stored.load(largest),
+        built.vocab,
         stored.load_base(original),
         [token.piece for token in ranked.tokens],
         shards.load(measured, Measured),
@@ -48,4 +50,4 @@ def report(
     found = summarise(name, sweep, ranked, method, embeddings_of(base_path))
     write(figures, to_json(found))
     write(summary, to_tsv(found))
-    write(page, render(found, sweep, read_json(largest / "mapping.json", Mapping), passages).encode())
+    write(page, render(found, sweep, built.idmap, passages).encode())

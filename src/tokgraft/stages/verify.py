@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tokgraft.artifact.verdict import Measured, Verdict
+from tokgraft.artifact.manifest import Verdict
 from tokgraft.artifact.versions import digests_in, version_of
 from tokgraft.config.groups import BaseOptions, InputFile, Method, Runtime
 from tokgraft.corpus import shards
@@ -22,6 +22,7 @@ from tokgraft.formats.huggingface import auto_class
 from tokgraft.util.files import to_json, write
 from tokgraft.util.forking import forked_map
 from tokgraft.verify.checks import Encoded
+from tokgraft.verify.measured import Measured
 from tokgraft.verify.sweep import (
     _as_it_reads,
     _nested,

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from tokgraft.artifact.folder import lineage
 from tokgraft.config.groups import Kind, Special
 from tokgraft.errors import TokgraftError
 from tokgraft.families.codec import Codec
@@ -27,7 +28,7 @@ def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwr
     _check_new(original, tokens)
     grown = add_specials(original, [Special(token, kind=kind) for token in tokens], fixed=len(original.tokens))
     if not bare:
-        files = folders.files_of(grown, original, folders.lineage(source))
+        files = folders.files_of(grown, original, lineage(source))
     elif not (files := grown.model_files()):
         raise TokgraftError(f"{source} has no SentencePiece model to write to {output}. Name a folder as the output.")
     _check_loads(files, grown, tokens, kind)

@@ -7,37 +7,26 @@ from pathlib import Path
 import msgspec
 
 from tokgraft.artifact import versions
-from tokgraft.artifact.idmap import FORMAT, Mapping, Row
+from tokgraft.artifact.folder import Artifact, lineage
 from tokgraft.errors import TokgraftError
 from tokgraft.families.editing import is_bare_model
-from tokgraft.families.scratch import nemo_vocabulary
 from tokgraft.families.vocab import Json, Vocab
 from tokgraft.formats.layout import VOCABULARY_FILES
 from tokgraft.formats.stored import (
     OVERRIDING,
     SAVED,
-    is_built,
     overriding,
     template_files,
 )
-from tokgraft.stages.map import dense_mapping
-from tokgraft.util.files import to_json, write
+from tokgraft.util.files import write
 
 log = logging.getLogger("tokgraft")
-
-_LINEAGE = ("mapping.json", "mapping.dense.json", "vocab.txt", "unknown.tsv", versions.MANIFEST)
 
 
 def chat_templates(config: Json) -> dict[str, str]:
     """The templates of a config, by name."""
     held = config.get("chat_template") or []
     return {"default": held} if isinstance(held, str) else {each["name"]: each["template"] for each in held}
-
-
-def lineage(path: Path) -> dict[str, bytes]:
-    """The files of a built folder that say where its tokens came from."""
-    names = _LINEAGE if is_built(path) else ()
-    return {name: (path / name).read_bytes() for name in names if (path / name).is_file()}
 
 
 def files_of(tokenizer: Vocab, original: Vocab, lineage: dict[str, bytes]) -> dict[str, bytes]:
@@ -49,34 +38,9 @@ def files_of(tokenizer: Vocab, original: Vocab, lineage: dict[str, bytes]) -> di
                 "without new roles or settings. Add tokens with `tokgraft add-tokens MODEL ... --output NEW.model`."
             )
         return tokenizer.model_files()
-    files = lineage | (tokenizer if lineage else tokenizer.configured(**{SAVED: True})).files() | tokenizer.listings()
-    if lineage and len(tokenizer.tokens) > len(original.tokens):
-        rows = _rows(tokenizer, original, msgspec.json.decode(lineage["mapping.json"], type=Mapping).rows)
-        files["mapping.json"] = to_json(Mapping(FORMAT, rows), indent=0)
-        if dense := msgspec.json.decode(lineage.get("mapping.dense.json", b"[]")):
-            files["mapping.dense.json"] = dense_mapping(rows, tokenizer, len(dense[0]))
-        if "unknown.tsv" in lineage:
-            known = tuple(f"U+{ord(row.token):04X}\t".encode() for row in rows if len(row.token) == 1)
-            lines = lineage["unknown.tsv"].splitlines(keepends=True)
-            files["unknown.tsv"] = b"".join(line for line in lines if not line.startswith(known))
-        if "vocab.txt" in lineage:
-            files["vocab.txt"] = nemo_vocabulary(tokenizer)
-    manifest = files.get(versions.MANIFEST)
-    if manifest and msgspec.json.decode(manifest)["version"] != versions.version_of(versions.digests(files)):
-        del files[versions.MANIFEST]  # It vouches for other bytes.
-    return files
-
-
-def _rows(tokenizer: Vocab, original: Vocab, rows: list[Row]) -> list[Row]:
-    """A user-defined token stands for the base ids of the tokens that spelled it before."""
-    base_ids: dict[int, list[int]] = {row.id: row.base_ids for row in rows} | {
-        original.ids.get(original.unknown or "", -1): []
-    }
-    new = []
-    for id, token in enumerate(tokenizer.tokens[len(original.tokens) :], len(original.tokens)):
-        parts = original.parts(token.encode()) if tokenizer.kind(token) == "user_defined" else []
-        new.append(Row(id, token, [each for part in parts for each in base_ids.get(part, [part])]))
-    return rows + new
+    if lineage:
+        return Artifact.of(original, lineage).grown(tokenizer).files()
+    return tokenizer.configured(**{SAVED: True}).files() | tokenizer.listings()
 
 
 def save(files: dict[str, bytes], folder: Path, replaced_templates: Collection[str] = ()) -> None:

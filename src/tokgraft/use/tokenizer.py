@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tokenizers import AddedToken
 from transformers import BatchEncoding
 
+from tokgraft.artifact.folder import lineage
 from tokgraft.errors import TokgraftError
 from tokgraft.families import presegment
 from tokgraft.families.codec import Codec, Ids, Sampler, Span
@@ -82,7 +83,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
                 "Load it with transformers' `AutoTokenizer.from_pretrained`."
             )
         tokenizer = cls(family, name_or_path=name, **settings)
-        tokenizer._lineage = folders.lineage(path)
+        tokenizer._lineage = lineage(path)
         return tokenizer
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **options: Any) -> tuple[str, ...]:

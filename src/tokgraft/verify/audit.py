@@ -6,7 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tokgraft.artifact.verdict import Check, Finding
+from tokgraft.artifact.idmap import IdMap
+from tokgraft.artifact.manifest import Check, Finding
 from tokgraft.families.probes import PROBES, around
 from tokgraft.families.reach import cut_words
 from tokgraft.families.vocab import Vocab
@@ -42,10 +43,11 @@ def audit(path: Path, base_path: Path, texts: Sequence[str] = ()) -> Audit:
         return Audit(False, False, sorted(findings, key=lambda each: each.promise))
 
     new, old = (Encoded(tokenizer, [*PROBES, *around(base.added), *texts]) for tokenizer in (result, base))
-    learned = [t for t in result.tokens[len(base.tokens) :] if t not in base.ids and _is_learned(result, t)]
+    idmap = IdMap.appending(len(base.tokens), len(result.tokens))
+    learned = [t for t in map(result.tokens.__getitem__, idmap.new_ids) if t not in base.ids and _is_learned(result, t)]
     findings += [
         checks.ids_kept(result, base, respelled=type(result) is not type(base)),
-        checks.no_drift(new, old),
+        checks.no_drift(new, old, idmap),
         _base_words_survive(result, base),
         _probes_changed(result, base),
         checks.reachable(result, learned),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tokgraft.artifact.verdict import Check, Finding
+from tokgraft.artifact.manifest import Check, Finding
 
 CHECK = Check("behaviour", 10, "Templates, tags and settings work as the base's do")
 

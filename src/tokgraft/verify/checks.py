@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from tokgraft.artifact.verdict import Check, Finding
+from tokgraft.artifact.idmap import IdMap
+from tokgraft.artifact.manifest import Check, Finding
 from tokgraft.families.reach import unreachable
 from tokgraft.families.spm import SPACE
 from tokgraft.families.vocab import Vocab
@@ -86,14 +87,14 @@ def _same_text(result: Vocab, new: str, base: Vocab, old: str) -> bool:
     return result.text(new) == text or new in (f"<{text.hex('_')}>", f"<unused:{old}>")
 
 
-def no_drift(result: Encoded, base: Encoded, waived: bool = False) -> Finding:
+def no_drift(result: Encoded, base: Encoded, idmap: IdMap, waived: bool = False) -> Finding:
     """Promise 2, in each library."""
-    first, compared, changed = len(base.tokenizer.tokens), set[int](), set[int]()
+    new_ids, compared, changed = set(idmap.new_ids), set[int](), set[int]()
     for new, old in ((result.ids, base.ids), (result.sentencepiece_ids, base.sentencepiece_ids)):
         if new is not None and old is not None:
-            places = [at for at, ids in enumerate(new) if max(ids, default=0) < first]
+            places = [at for at, ids in enumerate(new) if new_ids.isdisjoint(ids)]
             compared.update(places)
-            changed.update(at for at in places if new[at] != old[at])
+            changed.update(at for at in places if idmap.to_base(new[at]) != old[at])
     failures = [_versus(result, base, at) for at in sorted(changed)]
     check = Check("no_drift", 2, "Text that uses no new id has the base's ids")
     return check.found(len(compared), f"of {len(result.texts):,} texts, since the others use one", failures, waived)

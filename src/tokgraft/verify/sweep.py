@@ -7,22 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from tokgraft.artifact.idmap import Mapping
-from tokgraft.artifact.verdict import Check, Finding, HeldoutIds, Verdict
+from tokgraft.artifact.folder import Artifact
+from tokgraft.artifact.idmap import IdMap
+from tokgraft.artifact.manifest import Check, Finding, Verdict
 from tokgraft.config.groups import BaseOptions, Method, Runtime
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes
 from tokgraft.families.presegment import CONFIG_KEY, prepare
 from tokgraft.families.probes import PROBES
 from tokgraft.families.vocab import Vocab
-from tokgraft.formats import stored
 from tokgraft.formats.huggingface import auto_tokenizer
 from tokgraft.formats.layout import is_hub_folder
 from tokgraft.formats.originals import by_own_encoders
-from tokgraft.util.files import read_json
 from tokgraft.verify import behaviour, checks
 from tokgraft.verify.behaviour import Behaviour
 from tokgraft.verify.checks import Encoded
+from tokgraft.verify.measured import HeldoutIds
 
 _SAMPLE = 50_000
 """Characters of the held-out text that also go through transformers and the base's own encoder."""
@@ -87,17 +87,18 @@ class _Sweep:
         return _Truth([checks.read_rightly(reading, answers)], differences, behaviour.observe(auto))
 
     def check(self, folder: Path) -> _Checked:
-        tokenizer, auto = stored.load(folder), auto_tokenizer(folder)
+        built, auto = Artifact.load(folder), auto_tokenizer(folder)
+        tokenizer = built.vocab
         result = Encoded(tokenizer, self.reference.texts)
         specials = {token: tokenizer.ids[token] for token in self.specials}
         learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in specials}
         verdict = Verdict(
             vocab_size=len(tokenizer.tokens),
-            first_new_id=len(self.base.tokens) if self.base else 0,
+            first_new_id=min(built.idmap.new_ids, default=len(tokenizer.tokens)),
             asked=len(learned),
             obtained=len(learned),
             special_tokens=specials,
-            findings=self._findings(folder, result, list(learned)),
+            findings=self._findings(built.idmap, result, list(learned)),
             notes=_notes(tokenizer, self.specials),
         )
         has_class = tokenizer.config["tokenizer_class"] != classes.PLAIN
@@ -116,17 +117,17 @@ class _Sweep:
             findings.append(behaviour.CHECK.skipped("a bare file has no class, templates or settings"))
         return findings
 
-    def _findings(self, folder: Path, result: Encoded, learned: list[str]) -> list[Finding]:
+    def _findings(self, idmap: IdMap, result: Encoded, learned: list[str]) -> list[Finding]:
         tokenizer, unigram = result.tokenizer, self.method == "unigram"
         findings = [
             checks.ids_kept(tokenizer, self.base, respelled=unigram),
             checks.reachable(tokenizer, learned),
-            _mapped(tokenizer, self.base, read_json(folder / "mapping.json", Mapping)),
+            _mapped(tokenizer, self.base, idmap),
             checks.round_trips(result, self.reference),
             checks.libraries_agree(result, self.reference if self.base else None),
         ]
         if self.base:
-            findings.append(checks.no_drift(result, self.reference, waived=unigram))
+            findings.append(checks.no_drift(result, self.reference, idmap, waived=unigram))
         if self.base and self.protected:
             findings.append(checks.protected(Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)))
         if self.terms or self.specials:
@@ -134,11 +135,10 @@ class _Sweep:
         return findings
 
 
-def _mapped(tokenizer: Vocab, base: Vocab | None, mapping: Mapping) -> Finding:
+def _mapped(tokenizer: Vocab, base: Vocab | None, mapping: IdMap) -> Finding:
     """Every new id has its row, and the row's parts spell the token unless the base doesn't know them."""
-    first = len(base.tokens) if base else 0
-    failures = []
-    if [(row.id, row.token) for row in mapping.rows] != list(enumerate(tokenizer.tokens[first:], first)):
+    failures, new = [], [(id, tokenizer.tokens[id]) for id in mapping.new_ids]
+    if [(row.id, row.token) for row in mapping.rows] != new or mapping.base_size != (len(base.tokens) if base else 0):
         failures.append("the rows of mapping.json are not the new ids in order")
     if base and (base.byte_tokens or not base.unknown) and not failures:
         texts = {id: base.text(base.tokens[id]) for id in {id for row in mapping.rows for id in row.base_ids}}

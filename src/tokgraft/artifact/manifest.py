@@ -1,6 +1,7 @@
-"""What the verify stage found, for the stages that publish and report it."""
+"""What is recorded of a built folder: its sizes, and what the checks found."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 
@@ -54,13 +55,11 @@ class Verdict(Struct, frozen=True):
     notes: list[str]
 
 
-class HeldoutIds(Struct, frozen=True):
-    """The held-out documents as one tokenizer encodes them: uint32 ids end to end, and uint32 counts of them."""
+class Manifest(Verdict, frozen=True):
+    """The part of `manifest.json` that the report shows."""
 
-    ids: bytes
-    lengths: bytes
-
-
-class Measured(Struct, frozen=True):
-    base: HeldoutIds | None
-    sizes: dict[int, HeldoutIds]
+    size: int
+    version: str
+    settings: dict[str, Any]
+    libraries: dict[str, str]
+    corpus: dict[str, Any]

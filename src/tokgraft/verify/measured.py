@@ -1,0 +1,15 @@
+"""The held-out text as verify encoded it, so that the report needs to encode nothing."""
+
+from msgspec import Struct
+
+
+class HeldoutIds(Struct, frozen=True):
+    """The held-out documents as one tokenizer encodes them: uint32 ids end to end, and uint32 counts of them."""
+
+    ids: bytes
+    lengths: bytes
+
+
+class Measured(Struct, frozen=True):
+    base: HeldoutIds | None
+    sizes: dict[int, HeldoutIds]

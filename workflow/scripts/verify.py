@@ -1,0 +1,26 @@
+from _package import Job
+
+from tokgraft.config.stages import VerifySettings
+from tokgraft.stages.verify import verify
+
+with Job(VerifySettings) as job:
+    verify(
+        folders=job.paths("folders"),
+        original=job.path("original"),
+        stock=job.path("stock"),
+        heldout=job.path("heldout"),
+        verdicts=job.path("verdicts"),
+        measured=job.path("measured"),
+        sizes=job.settings.sizes,
+        expect=job.settings.expect,
+        total=job.settings.total,
+        method=job.settings.method,
+        specials=job.settings.specials,
+        required_terms=job.settings.required_terms,
+        protect=job.settings.protect,
+        runtime=job.settings.runtime,
+        threads=job.threads,
+        base_path=job.settings.base_path,
+        base_options=job.settings.base_options,
+        changed=job.settings.changed,
+    )
