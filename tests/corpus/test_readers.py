@@ -15,7 +15,7 @@ from support.folders import contents, saved
 from support.texts import DATA
 from xopen import xopen
 
-from tokgraft.config.groups import InputFile, Source
+from tokgraft.config.sources import InputFile, Source
 from tokgraft.corpus.dictionary import read_dictionary, read_terms
 from tokgraft.corpus.readers import read_documents
 from tokgraft.corpus.reservoir import Document, Reservoir

@@ -8,7 +8,8 @@ from support.builds import build
 from support.folders import auto, contents, fast, ids, manifest, rows, saved, spm
 from support.texts import DATA
 
-from tokgraft.config.groups import InputFile, Segmenter, Source
+from tokgraft.config.groups import Segmenter
+from tokgraft.config.sources import InputFile, Source
 from tokgraft.corpus.words import Words
 from tokgraft.families import spm as models
 from tokgraft.learn.pruning import rank

@@ -14,7 +14,8 @@ from support.builds import build
 from support.folders import rows, saved
 from support.texts import DATA
 
-from tokgraft.config.groups import BaseOptions, InputFile, Sampling, Segmenter, Source
+from tokgraft.config.groups import BaseOptions, Sampling, Segmenter
+from tokgraft.config.sources import InputFile, Source
 from tokgraft.corpus import shards
 from tokgraft.corpus.secrets import without_secrets
 from tokgraft.corpus.words import Words

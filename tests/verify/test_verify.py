@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.folders import manifest, saved
 
-from tokgraft.config.groups import InputFile, Source
+from tokgraft.config.sources import InputFile, Source
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
 from tokgraft.stages.verify import verify

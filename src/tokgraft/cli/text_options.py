@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from tokgraft.config.groups import Format, Source
+from tokgraft.config.sources import Format, Source
 from tokgraft.errors import TokgraftError
 
 

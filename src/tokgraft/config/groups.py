@@ -1,46 +1,18 @@
 """Groups of settings that stages receive whole. `config.py` validates them; `docs/config.md` explains them."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
+
+from tokgraft.config.sources import InputFile
 
 Boundaries = Literal["words", "phrases", "open"]
 Method = Literal["native", "unigram"]
 Engine = Literal["rjieba", "jieba", "none"]
-Format = Literal["text", "jsonl", "csv", "tsv", "parquet"]
 Kind = Literal["special", "control", "user_defined"]
 Role = Literal["bos", "eos", "pad", "unk", "cls", "sep", "mask"]
 TrainerOptions = dict[str, bool | int | float | str | list[str]]
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file, folder or glob of documents, and how to read it."""
-
-    path: str
-    weight: float = 1.0
-    column: str = "text"
-    format: Format | None = None
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    quoted: bool | None = None
-    """Without it, quotes enclose fields unless that would join lines that look like rows."""
-
-    @property
-    def given(self) -> set[str]:
-        """The keys that ask for something else than the default."""
-        changed = {field.name for field in fields(self) if getattr(self, field.name) != field.default}
-        return changed - {"path", "quoted"} | ({"quoted"} if self.quoted is False else set())
-
-
-@dataclass(frozen=True)
-class InputFile:
-    """One file of a source. The digest makes a stage rerun when the content changes."""
-
-    path: Path
-    digest: str
-    source: Source
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from tokgraft.config.groups import (
     Method,
     Runtime,
     Sampling,
-    Source,
     Special,
     Template,
     TrainerOptions,
 )
+from tokgraft.config.sources import Source
 from tokgraft.errors import TokgraftError
 
 MAX_SIZE = 500_000

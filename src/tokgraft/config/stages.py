@@ -9,16 +9,15 @@ from tokgraft.config.groups import (
     BaseOptions,
     Boundaries,
     CheckpointOptions,
-    InputFile,
     Method,
     Runtime,
     Sampling,
     Segmenter,
-    Source,
     Special,
     Template,
     TrainerOptions,
 )
+from tokgraft.config.sources import InputFile, Source
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):

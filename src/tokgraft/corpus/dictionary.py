@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tokgraft.config.groups import InputFile
+from tokgraft.config.sources import InputFile
 from tokgraft.corpus.readers import format_of, read_documents
 from tokgraft.errors import TokgraftError
 from tokgraft.util.text import read_lines

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from tokgraft.config.groups import Format, InputFile, Source
+from tokgraft.config.sources import Format, InputFile, Source
 from tokgraft.errors import TokgraftError
 from tokgraft.util.text import MAX_DOCUMENT, not_text, read_lines, too_long
 

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from tokgraft.config.groups import Source
+from tokgraft.config.sources import Source
 from tokgraft.corpus.reservoir import Document
 from tokgraft.corpus.shards import Passage, Tally
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tokgraft.config.groups import InputFile, Source
+from tokgraft.config.sources import InputFile, Source
 from tokgraft.errors import TokgraftError
 from tokgraft.planning.matching import column_of, match
 from tokgraft.util.files import digest, read_json, to_json, write

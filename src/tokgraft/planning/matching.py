@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokgraft.artifact.versions import RESULTS
-from tokgraft.config.groups import Source
+from tokgraft.config.sources import Source
 from tokgraft.corpus.readers import FORMAT_KEYS, format_of, is_binary, read_documents
 from tokgraft.errors import TokgraftError
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import structs
 
 from tokgraft.artifact.versions import RESULTS
-from tokgraft.config.groups import InputFile, Segmenter, Source
+from tokgraft.config.groups import Segmenter
 from tokgraft.config.schema import MAX_SIZE, Config
+from tokgraft.config.sources import InputFile, Source
 from tokgraft.config.stages import BaseSettings
 from tokgraft.config.trainer_options import LAYOUT, with_defaults
 from tokgraft.corpus.dictionary import read_terms

@@ -4,7 +4,8 @@ import hashlib
 import logging
 from pathlib import Path
 
-from tokgraft.config.groups import CheckpointOptions, InputFile, Runtime
+from tokgraft.config.groups import CheckpointOptions, Runtime
+from tokgraft.config.sources import InputFile
 from tokgraft.corpus import shards as store
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage

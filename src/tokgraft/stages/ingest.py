@@ -4,7 +4,8 @@ import hashlib
 import struct
 from pathlib import Path
 
-from tokgraft.config.groups import InputFile, Sampling
+from tokgraft.config.groups import Sampling
+from tokgraft.config.sources import InputFile
 from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_documents
 from tokgraft.corpus.reservoir import Document, Reservoir

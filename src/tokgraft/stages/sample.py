@@ -4,7 +4,8 @@ import logging
 import math
 from pathlib import Path
 
-from tokgraft.config.groups import Sampling, Source
+from tokgraft.config.groups import Sampling
+from tokgraft.config.sources import Source
 from tokgraft.corpus import shards as store
 from tokgraft.corpus.reservoir import Reservoir, without_repeats
 from tokgraft.corpus.sampling import account, as_passages

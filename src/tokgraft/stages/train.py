@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tokgraft.config.groups import Boundaries, InputFile, Method, Segmenter, TrainerOptions
+from tokgraft.config.groups import Boundaries, Method, Segmenter, TrainerOptions
+from tokgraft.config.sources import InputFile
 from tokgraft.corpus.readers import read_all
 from tokgraft.formats import stored
 from tokgraft.learn import continued_bpe, spm_trainer

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from tokgraft.artifact.manifest import Verdict
 from tokgraft.artifact.versions import digests_in, version_of
-from tokgraft.config.groups import BaseOptions, InputFile, Method, Runtime
+from tokgraft.config.groups import BaseOptions, Method, Runtime
+from tokgraft.config.sources import InputFile
 from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_all
 from tokgraft.corpus.shards import Passage
