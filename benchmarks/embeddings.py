@@ -20,7 +20,7 @@ from tokgraft.formats import hub, loading, stored
 from tokgraft.model import calibration, scoring
 from tokgraft.model.architecture import UNTIABLE
 from tokgraft.model.tasks import Task, kind_of
-from tokgraft.util.text import read_entries
+from tokgraft.util.text import read_lines
 
 
 def finetune(model, task: Task, tokenizer: Vocab, texts: list[str], steps: int) -> None:
@@ -55,7 +55,8 @@ def main() -> None:
     if not Path(options.base).exists():
         hub.download(options.base, source.name, ["model*.safetensors*"])
     base, tokenizer, original = loading.read(source), stored.load(options.folder), calibration.load(source)
-    texts, sample = read_entries(options.train), scoring.passages(read_entries(options.test), options.passages)
+    texts, test = (list(filter(None, map(str.strip, read_lines(path)))) for path in (options.train, options.test))
+    sample = scoring.passages(test, options.passages)
 
     task = Task.of(kind_of(original.config.to_dict(), type(original).__name__), tokenizer)
 

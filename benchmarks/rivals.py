@@ -19,9 +19,10 @@ from pathlib import Path
 import contenders
 from measuring import logged_seconds, measure, tokgraft_build
 
+from tokgraft.config.groups import Segmenter
 from tokgraft.formats import hub, loading, stored
 from tokgraft.formats.raw_ids import model_file
-from tokgraft.report.usage import straddle_share
+from tokgraft.report.usage import Encoding, Meter, TokenTexts
 
 
 def rivals_on(base):
@@ -37,7 +38,8 @@ def counted(folder, size, texts):
     path = folder / str(size)
     tokenizer = stored.load(path) if path.is_dir() else loading.read(path.with_suffix(".model"))
     ids = tokenizer.processor.encode(texts) if tokenizer.processor else tokenizer.encode(texts)
-    return f"{len(tokenizer.tokens):,} | {sum(map(len, ids)):,} | {straddle_share(tokenizer, ids):.2%}"
+    tokens, straddling = sum(map(len, ids)), Meter(Segmenter()).straddling(TokenTexts(tokenizer), Encoding.of(ids))
+    return f"{len(tokenizer.tokens):,} | {tokens:,} | {straddling / tokens:.2%}"
 
 
 def main():

@@ -22,7 +22,7 @@ from tokgraft.learn.ranking import Ranking
 from tokgraft.report import chart, curve
 from tokgraft.report.curve import Point
 from tokgraft.report.embeddings import embeddings_of, parameters
-from tokgraft.report.usage import Encoding, Meter, TokenTexts, straddle_share
+from tokgraft.report.usage import Encoding, Meter, TokenTexts
 from tokgraft.util.files import read_json
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!-- {{7*7}} \u202e"
@@ -153,7 +153,8 @@ def test_straddling(llama_style):
     tokenizer = loading.read(llama_style).graft([Learned(piece) for piece in pieces])
 
     def share(*documents):
-        return straddle_share(tokenizer, [[tokenizer.ids[piece] for piece in each.split()] for each in documents])
+        encoding = Encoding.of([[tokenizer.ids[piece] for piece in each.split()] for each in documents])
+        return Meter(Segmenter()).straddling(TokenTexts(tokenizer), encoding) / max(len(encoding.ids), 1)
 
     assert share("我们 的 教堂") == share("我们的 教 堂") == share() == 0
     assert share("我们 的教 堂") == 1 / 3

@@ -22,8 +22,8 @@ _OTHER_SPACES = "\x0b\x0c\r\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u
 
 
 def doubtful(tokenizer: Vocab) -> list[re.Pattern[str]] | None:
-    """Patterns of the texts that the two may hand to their models in different forms. None if that is any text."""
-    if tokenizer.proto is None or not isinstance(tokenizer, SpaceMarked):
+    """Patterns of the texts to which the two may give different ids. None if that is any text."""
+    if tokenizer.proto is None or not isinstance(tokenizer, SpaceMarked) or not _same_model(tokenizer):
         return None
     kinds = {step["type"] for step in _pipeline(tokenizer)}
     rule = bool(tokenizer.proto.normalizer_spec.precompiled_charsmap)
@@ -84,10 +84,9 @@ def any_of(tokens: set[str]) -> str:
     return "|".join(map(re.escape, sorted(tokens, key=lambda token: (-len(token), token))))
 
 
-def same_model(tokenizer: Vocab) -> bool:
+def _same_model(tokenizer: SpaceMarked) -> bool:
     """Whether the two cut the same normalised text alike."""
-    if tokenizer.proto is None or not isinstance(tokenizer, SpaceMarked):
-        return False
+    assert tokenizer.proto is not None
     model = tokenizer.spec["model"]
     scores = {piece.piece: piece.score for piece in tokenizer.proto.pieces if piece.type == spm.NORMAL}
     if tokenizer.cuts_at_spaces and any(spm.SPACE in piece[1:] for piece in scores):

@@ -15,12 +15,11 @@ from sentencepiece import SentencePieceProcessor, set_random_generator_seed
 from tokgraft.config.groups import Runtime
 from tokgraft.errors import TokgraftError
 from tokgraft.families import presegment, spm
-from tokgraft.families.agreement import any_of, doubtful, same_model, separators
+from tokgraft.families.agreement import any_of, doubtful, separators
 from tokgraft.families.editing import MODEL_DECIDES, hiding
 from tokgraft.families.frame import Frame
 from tokgraft.families.presegment import AS_DEBERTA
 from tokgraft.families.registry import recognise
-from tokgraft.families.space_marked import SpaceMarked
 from tokgraft.families.vocab import Json, Vocab
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ class Codec:
 
     def __init__(self, family: Vocab) -> None:
         self.family = family
-        self.runtime = Runtime(**family.config.get(presegment.CONFIG_KEY) or {})
+        self.runtime = presegment.runtime_of(family.config)
         self._model_decides = bool(family.proto and family.config.get(MODEL_DECIDES))
         self._as_deberta = bool(family.config.get(AS_DEBERTA))
 
@@ -120,16 +119,11 @@ class Codec:
         return [(origins[begin], origins[end - 1] + 1 if end > begin else origins[begin]) for begin, end in spans]
 
     def _plain(self, texts: list[str], options: Json) -> list[Ids]:
-        """Encode texts that both libraries normalise alike."""
+        """Encode texts that both libraries encode alike."""
         size = sum(map(len, texts))
-        large = size > _LARGE and not options
-        if not self._same_model:
-            if large and isinstance(self.family, SpaceMarked) and self.family.cuts_at_spaces:
-                return self._chunks.encode(self._processor.normalize(texts), self._bare.encode)
-            return self._by_json(texts, options)
         # BPE is slow enough on long, spaced texts that finding the repeats pays, unless many cores share the work.
-        slow = large and self._cuttable and size > 200 * len(texts) and min(_threads(size), len(texts)) <= 4
-        if slow and sum(text.count(" ") for text in texts) > size / 12:
+        long = size > max(_LARGE, 200 * len(texts)) and min(_threads(size), len(texts)) <= 4
+        if long and not options and self._cuttable and sum(text.count(" ") for text in texts) > size / 12:
             return self._chunks.encode(self._processor.normalize(texts), partial(_run, self._verbatim, options={}))
         return _run(self._processor, texts, options)
 
@@ -190,10 +184,6 @@ class Codec:
         return [] if self._model_decides else doubtful(self.family)
 
     @cached_property
-    def _same_model(self) -> bool:
-        return self._model_decides or same_model(self.family)
-
-    @cached_property
     def _cuttable(self) -> bool:
         """Without a piece for the space mark, a run of unknown characters could span it."""
         proto = self.family.proto
@@ -208,12 +198,7 @@ class Codec:
     def _chunks(self) -> "Chunks":
         from tokgraft.families.chunks import Chunks
 
-        return Chunks([] if not self._same_model else self.family.tokens)
-
-    @cached_property
-    def _bare(self) -> Vocab:
-        """`tokenizer.json` for words that are normalised already."""
-        return self.family.edited(normalizer=None, pre_tokenizer=None, post_processor=None, added_tokens=[])
+        return Chunks(self.family.tokens)
 
     @cached_property
     def _processor(self) -> SentencePieceProcessor:

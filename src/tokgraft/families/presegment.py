@@ -19,6 +19,11 @@ _GAP = "\ud800"
 """Marks a cut. No valid text holds a lone surrogate."""
 
 
+def runtime_of(config: dict[str, Any]) -> Runtime:
+    """The segmentation that a tokenizer's settings ask for."""
+    return Runtime(**config.get(CONFIG_KEY) or {})
+
+
 def prepare(text: str, runtime: Runtime) -> str:
     """Lower-case `text` and put a space at each cut that has none. Its own whitespace stays as it is."""
     if runtime.lower_case:

@@ -1,4 +1,4 @@
-"""SentencePiece's `word` type."""
+"""SentencePiece's `word` type, which exists only from scratch."""
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -11,8 +11,6 @@ from tokgraft.families.spm import SPACE
 
 
 class WordLevel(SpaceMarked):
-    """SentencePiece's `word` type, which exists only from scratch."""
-
     whole_words = True
 
     def graft(self, learned: Sequence[Learned]) -> Self:

@@ -13,7 +13,7 @@ from tokgraft.families.presegment import AS_DEBERTA, CONFIG_KEY
 from tokgraft.families.templates import with_template
 from tokgraft.families.vocab import Json, Vocab
 from tokgraft.formats.raw_ids import declared, model_file
-from tokgraft.util.text import read_object
+from tokgraft.util.text import read_settings
 
 SETTINGS = {"do_lower_case": "lower_case", "split_chinese": "jieba", "split_by_punct": "split_punctuation"}
 """Our name for each of DeBERTa's."""
@@ -38,9 +38,7 @@ def cutting(tokenizer: Vocab, settings: Json) -> Vocab:
 
 def read(folder: Path) -> Vocab:
     """Read the folder as its class does, without running the class's code."""
-    config = read_object(folder / "tokenizer_config.json")
-    if (file := folder / "special_tokens_map.json").is_file():
-        config |= read_object(file)
+    config = read_settings(folder / "tokenizer_config.json") | read_settings(folder / "special_tokens_map.json")
     if not (model := model_file(folder)):
         raise TokgraftError(f"{folder} sets `split_chinese`, which needs the SentencePiece model. Add its spm.model.")
     roles = {key: _token(config.get(key) or default, special=True) for key, default in _DEFAULTS.items()}

@@ -17,9 +17,8 @@ from tokgraft.families.registry import recognise
 from tokgraft.families.sentencepiece_bpe import SentencePieceBpe
 from tokgraft.families.vocab import ROLES, Json, Vocab
 from tokgraft.formats import vocab_files
-from tokgraft.formats.layout import MODEL_FILES
-from tokgraft.formats.ranks import is_tiktoken
-from tokgraft.util.text import read_lines, read_object
+from tokgraft.formats.raw_ids import model_file
+from tokgraft.util.text import read_lines, read_settings
 
 _LOADER_KEYS = frozenset(
     [
@@ -83,25 +82,21 @@ def read_folder(folder: Path, to_extend: bool) -> Vocab:
     tokenizer = _from_backend(backend, _config(folder, auto))
     if not (classes.behaviour(type(auto).__name__) or (stored and _loads_alike(auto, stored, tokenizer))):
         tokenizer = tokenizer.without_class()
-    for model in (folder / name for name in MODEL_FILES):
-        if model.exists() and not is_tiktoken(model):
-            spec, proto = tokenizer.spec, _laid_out(spm.without_paths(spm.parse(model)), tokenizer)
-            if not stored and isinstance(tokenizer, SentencePieceBpe):
-                # transformers 5 orders merges by id and not by score, which changes Mistral's runs of spaces.
-                spec = spec | {"model": spec["model"] | {"merges": merges_of(spm.pieces_of(proto))}}
-            return recognise(spec, tokenizer.config, proto)
-    return tokenizer
-
-
-def read_settings(folder: Path) -> Json:
-    file = folder / "tokenizer_config.json"
-    settings: Json = read_object(file) if file.exists() else {}
-    return settings
+    if not (model := model_file(folder)):
+        return tokenizer
+    spec, proto = tokenizer.spec, _laid_out(spm.without_paths(spm.parse(model)), tokenizer)
+    if not stored and isinstance(tokenizer, SentencePieceBpe):
+        # transformers 5 orders merges by id and not by score, which changes Mistral's runs of spaces.
+        spec = spec | {"model": spec["model"] | {"merges": merges_of(spm.pieces_of(proto))}}
+    return recognise(spec, tokenizer.config, proto)
 
 
 def _follow_settings(stored: Tokenizer, auto: Any, folder: Path) -> None:
     """Every release of transformers lets tokenizer_config.json override these parts of tokenizer.json."""
-    known, declared = stored.get_added_tokens_decoder(), read_settings(folder).get("added_tokens_decoder") or {}
+    known, declared = (
+        stored.get_added_tokens_decoder(),
+        read_settings(folder / "tokenizer_config.json").get("added_tokens_decoder") or {},
+    )
     added = sorted(auto.added_tokens_decoder.items())
     stored.add_tokens([t for id, t in added if id not in known or (str(id) in declared and repr(t) != repr(known[id]))])
     for part, kind in (("normalizer", normalizers.BertNormalizer), ("pre_tokenizer", pre_tokenizers.ByteLevel)):
@@ -167,7 +162,7 @@ def _from_backend(backend: Tokenizer, config: Json) -> Vocab:
 
 
 def _config(folder: Path, auto: Any) -> Json:
-    settings = read_settings(folder)
+    settings = read_settings(folder / "tokenizer_config.json")
     config = {key: value for key, value in settings.items() if key not in _LOADER_KEYS and not key.endswith("_file")}
     named = {key: token for key, token in auto.special_tokens_map.items() if isinstance(token, str)}
     config = {key: value for key, value in config.items() if not (key.endswith("_token") and value)} | CONFIG | named

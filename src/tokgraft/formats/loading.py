@@ -10,7 +10,7 @@ from tokgraft.families.vocab import Vocab
 from tokgraft.formats import deberta, huggingface, stored, vocab_files
 from tokgraft.formats.layout import is_hub_folder, main_file
 from tokgraft.formats.raw_ids import model_file
-from tokgraft.util.text import read_object
+from tokgraft.util.text import read_object, read_settings
 
 
 def read(
@@ -40,7 +40,7 @@ def read(
 
 def _without_transformers(folder: Path) -> Vocab | None:
     """A folder that tokgraft wrote opens in a fraction of the time, and transformers misreads a Chinese DeBERTa's."""
-    config = huggingface.read_settings(folder)
+    config = read_settings(folder / "tokenizer_config.json")
     if stored.is_ours(folder, config) and (built := stored.load(folder)).added.keys() <= built.ids.keys():
         built = stored.with_template_files(built, folder)
         return deberta.cutting(built, config) if deberta.is_asked_for(config) else built

@@ -11,14 +11,14 @@ from tokenizers import Tokenizer
 
 from tokgraft.artifact.folder import Artifact
 from tokgraft.errors import TokgraftError
-from tokgraft.families.vocab import Json, Vocab
+from tokgraft.families.vocab import Vocab
 from tokgraft.gguf.vocabulary import ENDS, Vocabulary, vocabulary, without_new_merges
 from tokgraft.model.architecture import text_config
 from tokgraft.model.companions import companions
 from tokgraft.model.source import CONFIG, GENERATION, read_source
 from tokgraft.model.token_ids import stop_ids
 from tokgraft.util.files import replacing
-from tokgraft.util.text import read_object
+from tokgraft.util.text import read_settings
 
 _STALE = ("GGUF.", "tokenizer.ggml.scores", "tokenizer.ggml.merges", "tokenizer.huggingface.")
 """The converter's keys that describe its own file or the base's tokens. All others stay, unless ours replace them."""
@@ -36,7 +36,7 @@ def export(
     built = Artifact.load(folder)
     tokenizer = built.vocab
     model = model or (folder if (folder / "config.json").is_file() else folder / "model")
-    config, generation = _settings(model / CONFIG), _settings(model / GENERATION)
+    config, generation = read_settings(model / CONFIG), read_settings(model / GENERATION)
     config = text_config(config) | {key: value for key, value in config.items() if value is not None}
     words = vocabulary(tokenizer, stop_ids(built, generation or config), inexact, generation | config)
     with replacing(target) as temporary:
@@ -48,11 +48,6 @@ def export(
                 stand_in = without_new_merges(tokenizer, built.idmap.base_size)
                 _write(temporary, words, _convert(converter, flags, model, stand_in, Path(scratch)))
     return words
-
-
-def _settings(file: Path) -> Json:
-    settings: Json = read_object(file) if file.is_file() else {}
-    return settings
 
 
 def _check_model(model: Path, tokenizer: Vocab) -> None:

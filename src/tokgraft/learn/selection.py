@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.learned import Learned
@@ -12,19 +11,18 @@ from tokgraft.learn.candidates import Candidates
 from tokgraft.learn.pruning import rank
 from tokgraft.learn.ranking import Ranking
 from tokgraft.learn.splitters import Lattice, Merges
-from tokgraft.util.forking import together
 
 _UNKNOWN = 4.0
 """What it is worth, in tokens, that a character is not lost as unknown."""
 
 
 def select(
-    pool: Candidates, stock: Vocab, required_terms: Sequence[str], protected: Sequence[str], most: int, threads: int = 1
+    pool: Candidates, stock: Vocab, required_terms: Sequence[str], protected: Sequence[str], most: int
 ) -> Ranking:
     """Try the candidates on the real tokenizer, and rank those that are fit.
 
     What holds with `most` of them holds with fewer, so no size needs a trial of its own. Merges are all tried, so
-    that the trial needn't wait for the ranking. So is everything with protected text, which bars many.
+    that they are ranked only once. So is everything with protected text, which bars many.
     """
     if stock.whole_words:
         words = [Learned(word, uses, score=(pool.scores or {})[word]) for word, uses in pool.uses.items()]
@@ -38,13 +36,9 @@ def select(
         trial = _Trial(pool, stock, terms, barred)
         if stock.merging and not (terms or protected or stock.preprocesses):
             return trial.ranking()  # Only merges stand between text and tokens, and `Merges` has followed those.
-        if stock.merging or protected:
-            ranking, unfit = together(trial.ranking, partial(trial.unfit, protected), threads)
-        else:
-            ranking = trial.ranking()
-            unfit = trial.unfit(protected, ranking.tokens[: max(most, ranking.required)])
-        if not unfit:
-            return ranking
+        ranking = None if stock.merging or protected else trial.ranking()
+        if not (unfit := trial.unfit(protected, ranking.tokens[: max(most, ranking.required)] if ranking else None)):
+            return ranking or trial.ranking()
         barred |= unfit
 
 

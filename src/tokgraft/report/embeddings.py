@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tokgraft.util.text import read_object
+from tokgraft.util.text import read_settings
 
 _WIDTHS = ("embedding_size", "hidden_size", "n_embd", "d_model", "dim")
 
@@ -22,9 +22,7 @@ def parameters(model: Embeddings | None, vocab_size: int) -> int | None:
 
 def embeddings_of(base: Path | None) -> Embeddings | None:
     """From the model's `config.json`, if the base has one that says."""
-    if base is None or not (base / "config.json").is_file():
-        return None
-    config = read_object(base / "config.json")
+    config = read_settings(base / "config.json") if base else {}
     config |= config.get("text_config") or {}
     rows, width = config.get("vocab_size"), next(filter(None, map(config.get, _WIDTHS)), None)
     if not isinstance(rows, int) or not isinstance(width, int):

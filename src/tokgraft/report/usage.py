@@ -111,9 +111,3 @@ class Meter:
         boundary = np.frombuffer(valid + b"\n", np.uint8) & 0xC0 != 0x80
         boundary[np.flatnonzero(boundary)] = self._words.starts(valid.decode())
         return boundary, np.cumsum(boundary, dtype=np.int32) - boundary
-
-
-def straddle_share(tokenizer: Vocab, ids: Sequence[Sequence[int]], segmenter: Segmenter | None = None) -> float:
-    """The share of tokens that straddle a word boundary, given the ids of each document."""
-    encoding = Encoding.of(ids)
-    return Meter(segmenter or Segmenter()).straddling(TokenTexts(tokenizer), encoding) / max(len(encoding.ids), 1)

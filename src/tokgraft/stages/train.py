@@ -51,5 +51,5 @@ def train(
     else:
         pool = continued_bpe.learn(corpus, tokenizer, boundaries, most, limits)
     log.info("ranking %s candidates", f"{len(pool.uses):,}")
-    ranked = select(pool, tokenizer, required_terms, read_all(protect), most, threads)
+    ranked = select(pool, tokenizer, required_terms, read_all(protect), most)
     write(ranking, to_json(replace(ranked, limits=limits.remark()), indent=-1))

@@ -8,7 +8,7 @@ from tokenizers import AddedToken
 
 from tokgraft.config.groups import Runtime, Template
 from tokgraft.errors import TokgraftError
-from tokgraft.families.presegment import AS_DEBERTA, CONFIG_KEY
+from tokgraft.families.presegment import AS_DEBERTA, CONFIG_KEY, runtime_of
 from tokgraft.families.templates import TEMPLATES, with_template
 from tokgraft.families.vocab import ROLES, Json, Vocab
 from tokgraft.formats import deberta
@@ -95,4 +95,4 @@ def _cutting(family: Vocab, cuts: Json) -> Vocab:
     if not cuts:
         return family
     ours = {deberta.SETTINGS.get(key, key): bool(value) for key, value in cuts.items()}
-    return family.configured(**{CONFIG_KEY: asdict(Runtime(**(family.config.get(CONFIG_KEY) or {}) | ours))})
+    return family.configured(**{CONFIG_KEY: asdict(runtime_of(family.config)) | ours})

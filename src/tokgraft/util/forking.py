@@ -4,7 +4,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,11 +20,6 @@ def forked_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> 
     context = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(min(workers, len(items)), context, _adopt, (function,)) as pool:
         return list(pool.map(_call, items[::-1]))[::-1]
-
-
-def together(first: Callable[[], T], second: Callable[[], R], workers: int) -> tuple[T, R]:
-    one, other = forked_map(lambda at: (first, second)[at](), range(2), workers)
-    return cast(T, one), cast(R, other)
 
 
 def _adopt(function: Callable[[Any], Any]) -> None:

@@ -55,16 +55,16 @@ def too_long(place: str) -> TokgraftError:
     return TokgraftError(f"{place}: a document may hold at most {MAX_DOCUMENT:,} characters. Split it up.")
 
 
-def read_entries(path: Path, encoding: str = "utf-8") -> list[str]:
-    """The non-empty lines of a list, such as a glossary, trimmed."""
-    return [entry for line in read_lines(path, encoding) if (entry := line.strip())]
-
-
 def read_object(path: Path) -> Any:
     try:
         return json.loads("\n".join(read_lines(path)))
     except json.JSONDecodeError as error:
         raise TokgraftError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend the file.") from None
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A JSON object, which is empty if there is no such file."""
+    return read_object(path) if path.is_file() else {}
 
 
 def _decode(path: Path, encoding: str) -> Iterator[str]:

@@ -206,10 +206,6 @@ def transformers_finding(texts: Sequence[str], differences: dict[str, str], inhe
     return Check("transformers", 5, "AutoTokenizer gives the same ids").found(count, "texts", failures)
 
 
-def transformers_agrees(result: Encoded, auto: Any, samples: Sequence[str]) -> Finding:
-    return transformers_finding(result.texts, auto_differences(result, auto, samples))
-
-
 def matched_controls(tokenizer: Vocab, tokens: Iterable[str]) -> list[str]:
     """The control tokens among these that tokenizer.json can't keep out of text."""
     controls = [token for token in tokens if tokenizer.is_control(token)]
