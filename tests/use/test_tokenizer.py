@@ -84,7 +84,7 @@ def test_any_text_has_autotokenizers_ids(both, text):
     assert ours.encode(text) == (ids := auto.encode(text))
     assert ours.tokenize(text) == auto.convert_ids_to_tokens(auto.encode(text, add_special_tokens=False))
     assert ours.decode(ids) == auto.decode(ids)
-    controls = {ours.convert_tokens_to_ids("<sys>")} if "<sys>" in ours.codec.family.unmatched else set()
+    controls = {ours.convert_tokens_to_ids("<sys>")} if "<sys>" in ours.codec.vocab.unmatched else set()
     assert ours.decode(ids, True) == auto.decode([id for id in ids if id not in controls], True)
 
 
@@ -101,7 +101,7 @@ def test_large_batches_have_autotokenizers_ids(both, odd):
 def test_sentencepiece_encodes_plain_text(folders, name):
     tokenizer = Tokenizer.from_pretrained(folders[name])
     tokenizer(["the heart", "心肌炎"])
-    assert "backend" not in vars(tokenizer.codec.family)
+    assert "backend" not in vars(tokenizer.codec.vocab)
 
 
 @pytest.mark.parametrize(

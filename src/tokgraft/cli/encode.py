@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     codec = codec.literal if options.split_special_tokens else codec
     sampler = None if options.sample_alpha is None else Sampler(options.sample_alpha, options.nbest_size)
     template = codec.templates[False, options.add_special_tokens]
-    tokens = codec.family.tokens
+    tokens = codec.vocab.tokens
     escapes = {ord(character): f"<0x{ord(character):02X}>" for character in " \t\n\r"}
     names = [token.translate(escapes) for token in tokens] if options.tokens else list(map(str, range(len(tokens))))
     for _, lines in pipe.read_batches():

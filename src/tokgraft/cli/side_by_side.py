@@ -47,10 +47,10 @@ def compare(text: str, tokenizer: Vocab, base: Vocab | None, colour: bool, with_
         raise TokgraftError("The text is not UTF-8. Check the terminal's encoding.") from None
     first_new = len((base or tokenizer).tokens)
     counts = []
-    for label, family in [("base", base), ("new", tokenizer)] if base else [("text", tokenizer)]:
-        ids = Codec(family).encode([text])[0]
+    for label, vocab in [("base", base), ("new", tokenizer)] if base else [("text", tokenizer)]:
+        ids = Codec(vocab).encode([text])[0]
         counts.append(len(ids))
-        shown = [readable(family.text(family.tokens[id])).replace(" ", "▁") for id in ids]
+        shown = [readable(vocab.text(vocab.tokens[id])).replace(" ", "▁") for id in ids]
         if colour:
             styles = [(_NEW if id >= first_new else _OLD)[at % 2] for at, id in enumerate(ids)]
             shown = [f"\033[{style}m{each}\033[0m" for style, each in zip(styles, shown, strict=True)]

@@ -48,15 +48,15 @@ class Sampler:
 class Codec:
     """Gives the ids of `tokenizer.json`, from SentencePiece wherever the two are sure to agree."""
 
-    def __init__(self, family: Vocab) -> None:
-        self.family = family
-        self.runtime = presegment.runtime_of(family.config)
-        self._model_decides = bool(family.proto and family.config.get(MODEL_DECIDES))
-        self._as_deberta = bool(family.config.get(AS_DEBERTA))
+    def __init__(self, vocab: Vocab) -> None:
+        self.vocab = vocab
+        self.runtime = presegment.runtime_of(vocab.config)
+        self._model_decides = bool(vocab.proto and vocab.config.get(MODEL_DECIDES))
+        self._as_deberta = bool(vocab.config.get(AS_DEBERTA))
 
     def __reduce__(self) -> tuple[Callable[..., "Codec"], tuple[Any, ...]]:
-        spec, proto = self.family.spec, self.family.proto
-        return _revive, (msgspec.json.encode(spec), self.family.config, proto and proto.SerializeToString())
+        spec, proto = self.vocab.spec, self.vocab.proto
+        return _revive, (msgspec.json.encode(spec), self.vocab.config, proto and proto.SerializeToString())
 
     def __deepcopy__(self, memo: object) -> "Codec":
         return self
@@ -64,7 +64,7 @@ class Codec:
     @cached_property
     def literal(self) -> "Codec":
         """The same, but it takes special tokens in the text for plain text."""
-        return Codec(hiding(self.family, {name for name, token in self.family.added.items() if token["special"]}))
+        return Codec(hiding(self.vocab, {name for name, token in self.vocab.added.items() if token["special"]}))
 
     # Encoding
 
@@ -91,12 +91,12 @@ class Codec:
     def prepare(self, text: str) -> str:
         """Apply the run-time segmentation to all but the added tokens."""
         prepare = presegment.prepare_whole if self._as_deberta else presegment.prepare
-        if not self.family.added:
+        if not self.vocab.added:
             return prepare(text, self.runtime)
         parts = self._added.split(text)
         for at in range(0, len(parts), 2):
             # After an inline token no library starts a new word by itself.
-            inline = at and self.family.added[parts[at - 1]]["normalized"] and not self._as_deberta
+            inline = at and self.vocab.added[parts[at - 1]]["normalized"] and not self._as_deberta
             parts[at] = prepare("a" + parts[at], self.runtime)[1:] if inline else prepare(parts[at], self.runtime)
         return "".join(parts)
 
@@ -114,7 +114,7 @@ class Codec:
                 # SentencePiece gives the first bytes of a character no width.
                 spans += [(start + begin, start + min(max(end, begin + 1), len(part))) for begin, end in inner]
         else:
-            spans = self.family.backend.encode(prepared, add_special_tokens=False).offsets
+            spans = self.vocab.backend.encode(prepared, add_special_tokens=False).offsets
         origins = presegment.origins(text, prepared)
         return [(origins[begin], origins[end - 1] + 1 if end > begin else origins[begin]) for begin, end in spans]
 
@@ -128,7 +128,7 @@ class Codec:
         return _run(self._processor, texts, options)
 
     def _by_json(self, texts: list[str], options: Json) -> list[Ids]:
-        encoded = self.family.encode(texts)
+        encoded = self.vocab.encode(texts)
         return [self._resampled(ids, options) for ids in encoded] if options else encoded
 
     def _by_parts(self, texts: list[str], options: Json) -> list[Ids]:
@@ -140,7 +140,7 @@ class Codec:
         """Cut at the tokens that the model doesn't match itself. Each part has its start and, if it is one, its id."""
         done = 0
         for match in self._outside.finditer(text):
-            token, (start, end) = self.family.added[match[0]], match.span()
+            token, (start, end) = self.vocab.added[match[0]], match.span()
             if token["single_word"] and re.search(r"\w", text[start - 1 : start] + text[end : end + 1]):
                 continue
             yield from self._stretches(done, text[done:start].rstrip() if token["lstrip"] else text[done:start])
@@ -166,7 +166,7 @@ class Codec:
     def _options(self, sampler: Sampler | None) -> Json:
         if sampler is None or sampler.nbest_size in (0, 1):
             return {}
-        kind = self.family.proto and self.family.proto.trainer_spec.model_type
+        kind = self.vocab.proto and self.vocab.proto.trainer_spec.model_type
         if kind not in (spm.UNIGRAM, spm.BPE):
             raise TokgraftError("Only a SentencePiece unigram or BPE model can sample. Leave `sample_alpha` out.")
         if not 0 <= sampler.alpha <= (1 if kind == spm.BPE else 1e6) or sampler.nbest_size > 512:
@@ -181,60 +181,58 @@ class Codec:
 
     @cached_property
     def _doubts(self) -> list[re.Pattern[str]] | None:
-        return [] if self._model_decides else doubtful(self.family)
+        return [] if self._model_decides else doubtful(self.vocab)
 
     @cached_property
     def _cuttable(self) -> bool:
         """Without a piece for the space mark, a run of unknown characters could span it."""
-        proto = self.family.proto
+        proto = self.vocab.proto
         return bool(
             proto
             and proto.trainer_spec.model_type == spm.BPE
             and proto.normalizer_spec.escape_whitespaces
-            and spm.SPACE in self.family.ids
+            and spm.SPACE in self.vocab.ids
         )
 
     @cached_property
     def _chunks(self) -> "Chunks":
         from tokgraft.families.chunks import Chunks
 
-        return Chunks(self.family.tokens)
+        return Chunks(self.vocab.tokens)
 
     @cached_property
     def _processor(self) -> SentencePieceProcessor:
-        assert self.family.processor is not None
-        return self.family.processor
+        assert self.vocab.processor is not None
+        return self.vocab.processor
 
     @cached_property
     def _verbatim(self) -> SentencePieceProcessor:
         """The model for text that is normalised already."""
-        assert self.family.proto is not None
-        return spm.processor(spm.new(self.family.proto.trainer_spec.model_type, spm.pieces_of(self.family.proto)))
+        assert self.vocab.proto is not None
+        return spm.processor(spm.new(self.vocab.proto.trainer_spec.model_type, spm.pieces_of(self.vocab.proto)))
 
     @cached_property
     def _reserved(self) -> set[int]:
-        return {self.family.ids[token] for token in self.family.reserved}
+        return {self.vocab.ids[token] for token in self.vocab.reserved}
 
     @cached_property
     def _added(self) -> re.Pattern[str]:
-        return re.compile(f"({any_of(set(self.family.added))})")
+        return re.compile(f"({any_of(set(self.vocab.added))})")
 
     @cached_property
     def _outside(self) -> re.Pattern[str]:
-        outside = separators(self.family)
+        outside = separators(self.vocab)
         if self._as_deberta:
-            outside = set(self.family.added)
-        elif self.family.proto and self._model_decides:
-            pieces = self.family.proto.pieces
-            outside = {
-                name for name, token in self.family.added.items() if pieces[token["id"]].type != spm.USER_DEFINED
-            }
+            outside = set(self.vocab.added)
+        elif self.vocab.proto and self._model_decides:
+            pieces = self.vocab.proto.pieces
+            outside = {name for name, token in self.vocab.added.items() if pieces[token["id"]].type != spm.USER_DEFINED}
         return re.compile(any_of(outside) or r"\A(?!)")
 
     # Decoding
 
     def tokens(self, ids: Sequence[int]) -> list[str]:
-        tokens = self.family.tokens
+        tokens = self.vocab.tokens
         if ids and not 0 <= min(ids) <= max(ids) < len(tokens):
             wrong = next(id for id in ids if not 0 <= id < len(tokens))
             raise TokgraftError(
@@ -249,22 +247,22 @@ class Codec:
     def join(self, tokens: Sequence[str]) -> str:
         decoder = self._frame.decoder
         text = presegment.restore(decoder.decode(tokens) if decoder else " ".join(tokens), self.runtime)
-        return text.translate(_MARKS) if self.family.config.get("whitespace_marks") else text
+        return text.translate(_MARKS) if self.vocab.config.get("whitespace_marks") else text
 
     @cached_property
     def special_ids(self) -> set[int]:
         """Special and control tokens, which are no part of the text."""
-        special = {token["id"] for token in self.family.added.values() if token["special"]}
-        return special | {self.family.ids[token] for token in self.family.unmatched}
+        special = {token["id"] for token in self.vocab.added.values() if token["special"]}
+        return special | {self.vocab.ids[token] for token in self.vocab.unmatched}
 
     # Templates
 
     @cached_property
     def _frame(self) -> tokenizers.Tokenizer:
         """The template and the decoder, around a model whose two words stand for the two texts."""
-        size = len(self.family.tokens)
+        size = len(self.vocab.tokens)
         model = {"type": "WordLevel", "vocab": {"a": size, "b": size + 1}, "unk_token": "a"}
-        parts = {key: self.family.spec[key] for key in ("post_processor", "decoder")}
+        parts = {key: self.vocab.spec[key] for key in ("post_processor", "decoder")}
         return tokenizers.Tokenizer.from_buffer(msgspec.json.encode(parts | {"model": model}))
 
     @cached_property
@@ -273,7 +271,7 @@ class Codec:
         templates = {}
         for pair, special in itertools.product((False, True), repeat=2):
             encoding = self._frame.encode("a", "b" if pair else None, add_special_tokens=special)
-            templates[pair, special] = Frame.of(encoding, len(self.family.tokens))
+            templates[pair, special] = Frame.of(encoding, len(self.vocab.tokens))
         return templates
 
 

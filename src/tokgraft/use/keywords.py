@@ -48,7 +48,7 @@ def check(given: Iterable[str], known: Collection[str], taker: str) -> None:
         raise TokgraftError(f"{taker} doesn't take `{key}`. {advice}")
 
 
-def applied(family: Vocab, given: Json) -> tuple[Vocab, Json]:
+def applied(vocab: Vocab, given: Json) -> tuple[Vocab, Json]:
     """The tokenizer with the settings that are ours to apply, and the settings that are left."""
     # transformers lets a model name its own tokens, such as `image_token`. A name close to a role's is a slip.
     named = {key for key, value in given.items() if key.endswith("_token") and isinstance(value, str | AddedToken)}
@@ -57,17 +57,17 @@ def applied(family: Vocab, given: Json) -> tuple[Vocab, Json]:
     settings = dict(given)
     settings = _sampling(settings.pop("sp_model_kwargs", None) or {}) | settings
     if "whitespace_marks" in settings:
-        family = family.configured(whitespace_marks=settings.pop("whitespace_marks"))
+        vocab = vocab.configured(whitespace_marks=settings.pop("whitespace_marks"))
     cuts = {key: settings.pop(key) for key in (*_CUTS, *deberta.SETTINGS) if key in settings}
-    return _cutting(family, cuts), settings
+    return _cutting(vocab, cuts), settings
 
 
-def templated(family: Vocab, template: str | Json) -> Vocab:
+def templated(vocab: Vocab, template: str | Json) -> Vocab:
     """`template` is written as in a config."""
     if isinstance(template, dict) and "single" in template and template.keys() <= {"single", "pair"}:
-        return with_template(family, Template(**template))
+        return with_template(vocab, Template(**template))
     if isinstance(template, str) and template in TEMPLATES:
-        return with_template(family, template)
+        return with_template(vocab, template)
     raise TokgraftError(f"`template` must be one of {', '.join(TEMPLATES)}, or a dict with `single` and `pair`.")
 
 
@@ -80,8 +80,8 @@ def _sampling(options: Json) -> Json:
     return {"sample_alpha": alpha, "nbest_size": options.get("nbest_size", -1)}
 
 
-def _cutting(family: Vocab, cuts: Json) -> Vocab:
-    config = family.config
+def _cutting(vocab: Vocab, cuts: Json) -> Vocab:
+    config = vocab.config
     if CONFIG_KEY not in config:
         # DeBERTa's settings in any other folder are part of tokenizer.json.
         for key in (key for key in deberta.SETTINGS if config.get(key) and key in cuts):
@@ -89,10 +89,10 @@ def _cutting(family: Vocab, cuts: Json) -> Vocab:
                 raise TokgraftError(f"`{key}` is built into this tokenizer and can't be turned off. Leave it out.")
     if cuts.get("split_chinese") or cuts.get("split_by_punct"):
         if CONFIG_KEY not in config:
-            family = deberta.cutting(family, config)
+            vocab = deberta.cutting(vocab, config)
         elif not config.get(AS_DEBERTA):
             raise TokgraftError("This tokenizer has its own run-time segmentation. Use `jieba` or `split_punctuation`.")
     if not cuts:
-        return family
+        return vocab
     ours = {deberta.SETTINGS.get(key, key): bool(value) for key, value in cuts.items()}
-    return family.configured(**{CONFIG_KEY: asdict(runtime_of(family.config)) | ours})
+    return vocab.configured(**{CONFIG_KEY: asdict(runtime_of(vocab.config)) | ours})

@@ -48,7 +48,7 @@ class NemoTokenizer:
             raise TokgraftError("NemoTokenizer puts no tokens around a text. Leave `template` out, and add their ids.")
         self.tokenizer = Tokenizer.from_pretrained(model_path, **settings)
         if not ignore_extra_whitespaces:
-            self.tokenizer.codec = Codec(keeping_spaces(self.tokenizer.codec.family))
+            self.tokenizer.codec = Codec(keeping_spaces(self.tokenizer.codec.vocab))
         self.trim_spm_separator_after_special_token = trim_spm_separator_after_special_token
         self.original_vocab_size = self.tokenizer.vocab_size
         self.add_special_tokens(special_tokens or [])
@@ -69,7 +69,7 @@ class NemoTokenizer:
         ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False, verbose=False, **sampling)
         if not self.trim_spm_separator_after_special_token:
             return ids
-        space = self.tokenizer.codec.family.ids.get(self.spm_separator)
+        space = self.tokenizer.codec.vocab.ids.get(self.spm_separator)
         special = self.tokenizer.codec.special_ids - {self.unk_id}
         return [id for before, id in zip([None, *ids], ids, strict=False) if not (id == space and before in special)]
 
@@ -110,7 +110,7 @@ class NemoTokenizer:
     @property
     def vocab(self) -> list[str]:
         """The tokens in the order of their ids."""
-        return list(self.tokenizer.codec.family.tokens)
+        return list(self.tokenizer.codec.vocab.tokens)
 
     @property
     def vocab_size(self) -> int:

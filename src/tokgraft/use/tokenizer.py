@@ -49,22 +49,22 @@ _TOKENIZED = _CALLED - {"padding", "truncation", "max_length", "pad_to_multiple_
 class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
     """A built folder or a SentencePiece model, with sampling, run-time segmentation and whole words."""
 
-    def __init__(self, family: Vocab, **settings: Any) -> None:
+    def __init__(self, vocab: Vocab, **settings: Any) -> None:
         """Use `from_pretrained`."""
-        family, settings = keywords.applied(family, settings)
+        vocab, settings = keywords.applied(vocab, settings)
         template = settings.pop("template", None)
-        self.codec = Codec(family)
+        self.codec = Codec(vocab)
         self._original = self.codec
         self._lineage: dict[str, bytes] = {}
-        self._templates = set(folders.chat_templates(family.config).values())
-        given: Json = keywords.OWN | copy.deepcopy(family.config) | settings
+        self._templates = set(folders.chat_templates(vocab.config).values())
+        given: Json = keywords.OWN | copy.deepcopy(vocab.config) | settings
         self.sample_alpha: float | None = given.pop("sample_alpha")
         self.nbest_size: int = given.pop("nbest_size")
-        super().__init__(added_tokens_decoder=_added_tokens(family), **given)
+        super().__init__(added_tokens_decoder=_added_tokens(vocab), **given)
         if template is not None:
-            self.codec = Codec(keywords.templated(self.codec.family.configured(**self._roles()), template))
+            self.codec = Codec(keywords.templated(self.codec.vocab.configured(**self._roles()), template))
             self.model_input_names: Any = settings.get(
-                "model_input_names", self.codec.family.config["model_input_names"]
+                "model_input_names", self.codec.vocab.config["model_input_names"]
             )
         self._loaded = {key: value for key, value in self._settings().items() if key not in settings}
 
@@ -76,13 +76,13 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         if fetching and not Path(name).exists():
             raise TokgraftError(f"{name} is no local path, and `{fetching[0]}` is not supported. Download it first.")
         path = hub.locate(str(Path(name, settings.pop("subfolder", None) or "")), settings.pop("revision", None))
-        family = loading.read(path, to_run=True)
-        if not family.has_model:
+        vocab = loading.read(path, to_run=True)
+        if not vocab.has_model:
             raise TokgraftError(
                 f"{name} has no SentencePiece model, which tokgraft.Tokenizer runs on. "
                 "Load it with transformers' `AutoTokenizer.from_pretrained`."
             )
-        tokenizer = cls(family, name_or_path=name, **settings)
+        tokenizer = cls(vocab, name_or_path=name, **settings)
         tokenizer._lineage = lineage(path)
         return tokenizer
 
@@ -91,7 +91,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         if refused := [key for key in ("filename_prefix", "push_to_hub") if options.get(key)]:
             raise TokgraftError(f"`{refused[0]}` is not supported. Save to a folder, or call the `push_to_hub` method.")
         changed = {key: value for key, value in self._settings().items() if self._loaded.get(key, ...) != value}
-        files = folders.files_of(self.codec.family.configured(**changed), self._original.family, self._lineage)
+        files = folders.files_of(self.codec.vocab.configured(**changed), self._original.vocab, self._lineage)
         folders.save(files, Path(save_directory), self._templates)
         self._templates |= set(folders.chat_templates(self._settings()).values())
         return tuple(os.path.join(save_directory, name) for name in files)
@@ -100,7 +100,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         """Write the SentencePiece model alone."""
         path = Path(save_directory, "-".join(filter(None, [filename_prefix, "tokenizer.model"])))
         folders.check_writable(path)
-        write(path, self.codec.family.files()["tokenizer.model"])
+        write(path, self.codec.vocab.files()["tokenizer.model"])
         return (str(path),)
 
     def _settings(self) -> Json:
@@ -120,24 +120,24 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
     @property
     def vocab_size(self) -> int:
         """The size when it was loaded. `len` also counts the tokens added since."""
-        return len(self._original.family.tokens)
+        return len(self._original.vocab.tokens)
 
     def __len__(self) -> int:
-        return len(self.codec.family.tokens)
+        return len(self.codec.vocab.tokens)
 
     def get_vocab(self) -> dict[str, int]:
-        return dict(self.codec.family.ids)
+        return dict(self.codec.vocab.ids)
 
     def _convert_token_to_id(self, token: str) -> int | None:
-        family = self.codec.family
-        return family.ids.get(token, family.ids.get(family.unknown or ""))
+        vocab = self.codec.vocab
+        return vocab.ids.get(token, vocab.ids.get(vocab.unknown or ""))
 
     def _convert_id_to_token(self, index: int) -> str:
         return self.codec.tokens([index])[0]
 
     def _add_tokens(self, new_tokens: Sequence[str | AddedToken], special_tokens: bool = False) -> int:
         """Grow the model too, so that every saved file has the token."""
-        before = self.codec.family
+        before = self.codec.vocab
         tokens = [
             AddedToken(token) if isinstance(token, str) else copy.copy(token) for token in new_tokens if str(token)
         ]
@@ -147,8 +147,8 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         tokens = [t for t in tokens if t.special or t.content not in before.ids or t.content in before.unmatched]
         if tokens:
             self.codec = Codec(with_added(before, tokens, filter(None, self._roles().values())))
-        added = _added_tokens(self.codec.family)
-        super()._add_tokens([added[self.codec.family.ids[token.content]] for token in tokens])
+        added = _added_tokens(self.codec.vocab)
+        super()._add_tokens([added[self.codec.vocab.ids[token.content]] for token in tokens])
         return len(self) - len(before.tokens)
 
     # Encoding
@@ -319,7 +319,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
     def words(self, text: str) -> list[str]:
         """The words that the run-time segmentation finds. Without one, jieba and punctuation decide."""
         cuts = self.codec.runtime
-        if self.codec.family.config.get(AS_DEBERTA) and cuts.jieba:
+        if self.codec.vocab.config.get(AS_DEBERTA) and cuts.jieba:
             text, cuts = presegment.prepare_whole(text, cuts), replace(cuts, jieba=False)
             return presegment.prepare(text, cuts).split()
         return presegment.prepare(
@@ -329,10 +329,10 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
     def continues_word(self, token: str | int) -> bool:
         """Whether a token, or an id, belongs to the word before it. Whole-word masking masks those together."""
         token = token if isinstance(token, str) else self._convert_id_to_token(int(token))
-        family, cuts = self.codec.family, self.codec.runtime
-        if token in family.byte_tokens or token == family.unknown:
+        vocab, cuts = self.codec.vocab, self.codec.runtime
+        if token in vocab.byte_tokens or token == vocab.unknown:
             return token not in ("<0x09>", "<0x0A>", "<0x0D>")
-        if token in family.added or token in family.unmatched or token[0] == SPACE or token[0].isspace():
+        if token in vocab.added or token in vocab.unmatched or token[0] == SPACE or token[0].isspace():
             return False
         # Where the text is cut at run time, the space mark alone says where a word starts.
         starts = [r"\p{Han}"] * (not cuts.jieba) + [presegment.PUNCTUATION] * (not cuts.split_punctuation)
@@ -367,8 +367,8 @@ def _columns(text: Any, text_pair: Any, words: bool) -> tuple[list[Any], bool]:
     return given if all(is_batch(each) and len(each) == len(text) for each in given) else [], False
 
 
-def _added_tokens(family: Vocab) -> dict[int, AddedToken]:
-    return {token["id"]: AddedToken(**{k: v for k, v in token.items() if k != "id"}) for token in family.added.values()}
+def _added_tokens(vocab: Vocab) -> dict[int, AddedToken]:
+    return {token["id"]: AddedToken(**{k: v for k, v in token.items() if k != "id"}) for token in vocab.added.values()}
 
 
 def _rows(first: Ids, second: Ids | None) -> list[list[Ids]]:
