@@ -1,22 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS := -n 2 --dist worksteal
 
 .PHONY: run test test-all test-lowest lint constraints
 
 run: .venv/.installed
 	$(BIN)/snakemake --cores 8
 
+# Offline and without torch, which tests/conftest.py enforces.
 test: .venv/.installed
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest $(WORKERS)
 
-# Needs the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
+# Needs the hub, and the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
 test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed test-lowest
-	MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python $(BIN)/pytest -m heavy
-	.venv-transformers4/bin/pytest tests/use
+	MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python \
+		OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest $(WORKERS) -m heavy
+	.venv-transformers4/bin/pytest $(WORKERS) -m '' -k 'not dataloader' tests/use
 
 # Real builds on the lowest version that pyproject.toml allows of each direct dependency.
 test-lowest: .venv-lowest/.installed
-	.venv-lowest/bin/pytest tests/corpus/test_readers.py tests/use/test_nemo.py tests/model/test_checkpoint.py tests/gguf
+	.venv-lowest/bin/pytest $(WORKERS) -m '' -k 'not llama_cpp_gives' \
+		tests/corpus/test_readers.py tests/use/test_nemo.py tests/model/test_checkpoint.py tests/gguf
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -45,7 +49,7 @@ constraints: .venv/.installed
 
 .venv-transformers4/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-transformers4
-	.venv-transformers4/bin/python -m pip install --quiet --editable . 'transformers==4.57.*' pytest hypothesis
+	.venv-transformers4/bin/python -m pip install --quiet --editable . 'transformers==4.57.*' pytest pytest-xdist hypothesis
 	touch $@
 
 # The wheels in which Meta, Mistral and Google ship real tokenizers with their own encoders. Only tests read them.
@@ -57,5 +61,5 @@ constraints: .venv/.installed
 .venv-lowest/.installed: pyproject.toml | .venv/.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[gguf]'
-	$(BIN)/uv pip install --quiet --python .venv-lowest pytest hypothesis
+	$(BIN)/uv pip install --quiet --python .venv-lowest pytest pytest-xdist hypothesis
 	touch $@

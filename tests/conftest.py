@@ -3,6 +3,8 @@
 import fcntl
 import os
 import pickle
+import socket
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,6 +20,21 @@ from support.texts import DATA  # noqa: E402
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """The quick tests get no network, an empty hub cache and no torch, whatever this machine has."""
+    if config.option.markexpr == "not heavy":
+        home = tempfile.TemporaryDirectory()
+        config.add_cleanup(home.cleanup)
+        os.environ.update(HF_HUB_OFFLINE="1", HF_HOME=home.name, HF_HUB_CACHE=home.name)
+        sys.modules["torch"] = None
+        sys.addaudithook(_refuse_the_network)
+
+
+def _refuse_the_network(event, arguments):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and arguments[0].family != socket.AF_UNIX):
+        pytest.fail("Only a test that is marked `heavy` may use the network.")
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +72,12 @@ def t5_style(once):
 @pytest.fixture(scope="session")
 def bert_style(once):
     return once("bert_style", bases.bert_style)
+
+
+@pytest.fixture
+def base(request):
+    """The path or the hub id, as a string, that `bases.on_bases` gives a test."""
+    return request.param if "/" in request.param else str(request.getfixturevalue(request.param))
 
 
 @pytest.fixture(scope="session")

@@ -34,7 +34,7 @@ def run(capsys, monkeypatch):
     return run
 
 
-@pytest.fixture(params=["on_llama", "on_smollm2"])
+@pytest.fixture(params=["on_llama", "on_qwen"])
 def folder(request):
     return request.getfixturevalue(request.param)[1200]
 
@@ -85,7 +85,7 @@ def test_a_line_is_answered_before_the_input_ends(llama_style):
 @pytest.mark.parametrize("arguments", [["encode"], ["decode"], ["show", "a"], ["add-tokens", "<a>", "-o", "out"]])
 def test_no_command_imports_transformers(on_llama, arguments, tmp_path):
     environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    done = tokgraft(arguments[0], on_llama[300], *arguments[1:], cwd=tmp_path, input="5\n", env=environment)
+    done = tokgraft(arguments[0], on_llama[300], *arguments[1:], cwd=tmp_path, input="5\n", env=environment, fresh=True)
     assert done.returncode == 0 and "sentencepiece" in done.stderr
     assert "transformers" not in done.stderr and "snakemake" not in done.stderr
 
@@ -177,11 +177,11 @@ def test_a_control_token_with_unknown_characters_stays_out_of_text(run, scratch_
     assert new.encode("the<sys> [|龘|]") == old.encode("the<sys> [|龘|]")
 
 
-def test_overwriting_leaves_nothing_of_the_other_tokenizer(run, scratch_unigram, on_smollm2, tmp_path):
+def test_overwriting_leaves_nothing_of_the_other_tokenizer(run, scratch_unigram, on_qwen, tmp_path):
     run("add-tokens", scratch_unigram[2000], "<sys>", "-o", tmp_path)
     assert (tmp_path / "vocab.txt").read_text("utf-8").endswith("<sys>\n")
-    assert "--overwrite" in run("add-tokens", on_smollm2[300], "<sys>", "-o", tmp_path, ok=False)
-    run("add-tokens", on_smollm2[300], "<sys>", "-o", tmp_path, "--overwrite")
+    assert "--overwrite" in run("add-tokens", on_qwen[300], "<sys>", "-o", tmp_path, ok=False)
+    run("add-tokens", on_qwen[300], "<sys>", "-o", tmp_path, "--overwrite")
     assert read_folder(tmp_path).keys() == {"mapping.json", "tokenizer.json", "tokenizer_config.json"}
 
 

@@ -39,10 +39,10 @@ def test_counts_add_up_over_batches_and_files(compare, llama_style, tmp_path):
     assert (row["bytes"], row["tokens"]) == (3, len(processor.encode("心")))
 
 
-def test_unrelated_and_lossy_tokenizers(compare, llama_style):
-    printed = compare(llama_style, "google-t5/t5-small", "--text", DATA / "medical-zh.txt")
+def test_unrelated_and_lossy_tokenizers(compare, llama_style, t5_style):
+    printed = compare(llama_style, t5_style, "--text", DATA / "medical-zh.txt")
     rows = {line[:15].strip(): line[15:].split() for line in printed.splitlines()}
-    assert rows["Vocabulary"] == ["903", "32,100"]
+    assert rows["Vocabulary"] == ["903", "410"]
     assert rows["New tokens"] == ["–", "–"]
     assert "[2] loses text as unknown tokens" in printed and "[1] loses" not in printed
 

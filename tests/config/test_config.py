@@ -63,11 +63,12 @@ def test_mistakes(change, message):
         ({"new_tokens": 5, "colour": "red"}, "colour: unknown key"),
         ({"new_tokens": 5, "corpus": "nothing/*.txt"}, "no file matches nothing/*.txt"),
         ({"new_tokens": 5, "base": "./no/such/folder"}, "does not exist"),
-        ({"vocab_size": 8000, "base": SMOLLM2}, "The base has 49,152 tokens"),
+        ({"vocab_size": 800, "base": "toy"}, "The base has 904 tokens"),
         ({"vocab_size": 100}, "must be from 258"),
     ],
 )
-def test_mistakes_stop_the_build_before_any_job(tmp_path, config, message):
+def test_mistakes_stop_the_build_before_any_job(tmp_path, qwen_style, config, message):
+    (tmp_path / "toy").symlink_to(qwen_style)
     done = build(tmp_path, **config, ok=False)
     assert message in done.output and len(done.output.splitlines()) < 6
     assert not (done.results / "logs").exists()

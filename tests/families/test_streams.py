@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from support.bases import SMOLLM2
+from support.bases import SMOLLM2, named
 
 from tokgraft.families.fast_encode import stream
 from tokgraft.formats import hub, loading
@@ -12,9 +12,14 @@ from tokgraft.formats import hub, loading
 PARTS = [*"½²，。(.", " ", " the", "The", "'s", "ing", "2020", "心肌", "的", "é", "🙂"]
 
 
-@pytest.fixture(scope="module", params=[SMOLLM2, "FacebookAI/roberta-base", "google-bert/bert-base-uncased"])
+@pytest.fixture(
+    scope="module",
+    params=named("qwen_style", "bert_style", SMOLLM2, "FacebookAI/roberta-base", "google-bert/bert-base-uncased"),
+)
 def encoders(request):
-    tokenizer = loading.read(hub.locate(request.param))
+    tokenizer = loading.read(
+        hub.locate(request.param) if "/" in request.param else request.getfixturevalue(request.param)
+    )
     return tokenizer, stream(tokenizer)
 
 

@@ -3,8 +3,11 @@ import json
 import shutil
 
 import pytest
+from support.bases import named, on_bases
 from support.builds import build
 from support.folders import auto, fast, ids, rows, saved, spm
+from support.texts import ENGLISH
+from tokenizers import ByteLevelBPETokenizer
 
 from tokgraft.config.groups import BaseOptions
 from tokgraft.errors import TokgraftError
@@ -17,23 +20,40 @@ def copied(repo, tmp_path, *names):
     return [shutil.copyfile(hub.locate(repo) / name, tmp_path / name) for name in names]
 
 
+@pytest.fixture(scope="module", params=named("toy", "openai-community/gpt2"))
+def gpt2(request, tmp_path_factory):
+    """GPT-2, or a toy with its three files, whose last token is also one that no merge makes."""
+    if request.param != "toy":
+        return request.param
+    folder, backend = tmp_path_factory.mktemp("gpt2"), ByteLevelBPETokenizer()
+    backend.train_from_iterator(ENGLISH, vocab_size=600, min_frequency=1, show_progress=False)
+    backend.save_model(str(folder))
+    vocab = backend.get_vocab() | {"<|endoftext|>": 600}
+    (folder / "vocab.json").write_text(json.dumps(vocab))
+    backend = ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))
+    backend.add_special_tokens(["<|endoftext|>"])
+    backend.save(str(folder / "tokenizer.json"))
+    return str(folder)
+
+
 def assert_encodes_like(tokenizer, repo):
     reference = fast(hub.locate(repo))
     assert tokenizer.encode(PROBES) == [ids(reference, text) for text in PROBES]
 
 
-def test_vocab_json_ids_follow_the_values(tmp_path):
-    vocab, _ = copied("openai-community/gpt2", tmp_path, "vocab.json", "merges.txt")
+def test_vocab_json_ids_follow_the_values(tmp_path, gpt2):
+    vocab, _ = copied(gpt2, tmp_path, "vocab.json", "merges.txt")
     vocab.write_text(json.dumps(json.loads(vocab.read_text("utf-8")), sort_keys=True))
     with pytest.raises(TokgraftError, match="pattern"):
         loading.read(vocab)
-    assert_encodes_like(loading.read(vocab, BaseOptions(pattern="gpt2")), "openai-community/gpt2")
+    assert_encodes_like(loading.read(vocab, BaseOptions(pattern="gpt2")), gpt2)
     result = auto(build(tmp_path, base=vocab, base_options={"pattern": "gpt2"}, new_tokens=50)[50])
     assert json.loads(vocab.read_text()).items() <= result.get_vocab().items()
 
 
 @pytest.mark.parametrize("repo", ["openai-community/gpt2", "FacebookAI/roberta-base"])
 @pytest.mark.parametrize("kept", [0, -1])
+@pytest.mark.heavy
 def test_merges_that_are_cut_short_are_refused(tmp_path, repo, kept):
     vocab, merges = copied(repo, tmp_path, "vocab.json", "merges.txt")
     assert_encodes_like(loading.read(vocab, BaseOptions(pattern="gpt2")), repo)
@@ -42,25 +62,41 @@ def test_merges_that_are_cut_short_are_refused(tmp_path, repo, kept):
         loading.read(vocab, BaseOptions(pattern="gpt2"))
 
 
-def test_vocab_json_without_merges_needs_them_or_the_unigram_method(tmp_path):
-    (vocab,) = copied("openai-community/gpt2", tmp_path, "vocab.json")
+def test_merges_without_their_second_half_are_refused(tmp_path, gpt2):
+    vocab, merges = copied(gpt2, tmp_path, "vocab.json", "merges.txt")
+    lines = merges.read_text("utf-8").splitlines()
+    saved(merges, *lines[: len(lines) // 2])
+    with pytest.raises(TokgraftError, match="cut short"):
+        loading.read(vocab, BaseOptions(pattern="gpt2"))
+
+
+def test_vocab_json_without_merges_needs_them_or_the_unigram_method(tmp_path, gpt2):
+    (vocab,) = copied(gpt2, tmp_path, "vocab.json")
     assert "base_options: {merges:" in build(tmp_path, base=vocab, new_tokens=50, ok=False).output
-    assert spm(build(tmp_path, base=vocab, new_tokens=50, method="unigram")[50]).piece_to_id("▁the") == 262
+    assert spm(build(tmp_path, base=vocab, new_tokens=50, method="unigram")[50]).piece_to_id("▁the") == fast(
+        hub.locate(gpt2)
+    ).token_to_id("Ġthe")
 
 
-def test_vocab_txt_as_windows_saves_it(tmp_path):
-    (vocab,) = copied("google-bert/bert-base-chinese", tmp_path, "vocab.txt")
+@pytest.mark.parametrize(
+    ("base", "lower_case"),
+    [("bert_style", True), pytest.param("google-bert/bert-base-chinese", False, marks=pytest.mark.heavy)],
+    indirect=["base"],
+)
+def test_vocab_txt_as_windows_saves_it(tmp_path, base, lower_case):
+    (vocab,) = copied(base, tmp_path, "vocab.txt")
     vocab.write_bytes(b"\xef\xbb\xbf" + vocab.read_bytes().replace(b"\n", b"\r\n") + b"  \r\n")
     with pytest.raises(TokgraftError, match="lower_case"):
         loading.read(vocab)
-    tokenizer = loading.read(vocab, BaseOptions(lower_case=False))
-    assert_encodes_like(tokenizer, "google-bert/bert-base-chinese")
+    tokenizer = loading.read(vocab, BaseOptions(lower_case=lower_case))
+    assert_encodes_like(tokenizer, base)
     assert tokenizer.backend.encode("好").tokens == ["[CLS]", "好", "[SEP]"]
 
 
-def test_tokenizer_json_alone(tmp_path):
-    (file,) = copied("google-t5/t5-small", tmp_path, "tokenizer.json")
-    assert_encodes_like(loading.read(file), "google-t5/t5-small")
+@on_bases("t5_style", "google-t5/t5-small")
+def test_tokenizer_json_alone(tmp_path, base):
+    (file,) = copied(base, tmp_path, "tokenizer.json")
+    assert_encodes_like(loading.read(file), base)
 
 
 def test_a_file_brings_the_added_tokens_of_its_folder(on_llama):
@@ -70,16 +106,16 @@ def test_a_file_brings_the_added_tokens_of_its_folder(on_llama):
     )
 
 
-def test_tiktoken_ranks(tmp_path):
-    gpt2 = loading.read(hub.locate("openai-community/gpt2"))
-    assert isinstance(gpt2, ByteLevelBpe)
-    lines = [f"{base64.b64encode(gpt2.spell(token)).decode()} {id}" for id, token in enumerate(gpt2.tokens[:-1])]
+def test_tiktoken_ranks(tmp_path, gpt2):
+    base = loading.read(hub.locate(gpt2))
+    assert isinstance(base, ByteLevelBpe)
+    lines = [f"{base64.b64encode(base.spell(token)).decode()} {id}" for id, token in enumerate(base.tokens[:-1])]
     saved(tmp_path / "ranks.tiktoken", *lines)
     tokenizer = loading.read(
         tmp_path / "ranks.tiktoken", BaseOptions(pattern="gpt2", control_tokens=("<|endoftext|>",))
     )
-    assert_encodes_like(tokenizer, "openai-community/gpt2")
-    assert tokenizer.tokens == gpt2.tokens
+    assert_encodes_like(tokenizer, gpt2)
+    assert tokenizer.tokens == base.tokens
 
 
 def test_case_32_special_ids_of_ranks_are_never_left_to_new_tokens(tmp_path):

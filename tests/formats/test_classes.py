@@ -60,12 +60,13 @@ def test_lost_language_tags_fail_the_check(tmp_path, translator):
     assert found.broken and "the language" in found.examples[0]
 
 
+@pytest.mark.heavy
 def test_case_31_whisper_is_refused(tmp_path):
     assert "as a timestamp" in build(tmp_path, base="openai/whisper-tiny", new_tokens=10, ok=False).output
 
 
-def test_a_class_that_encodes_in_its_own_way_is_refused(tmp_path):
-    shutil.copy(hub.locate("google-bert/bert-base-uncased") / "tokenizer.json", tmp_path)
+def test_a_class_that_encodes_in_its_own_way_is_refused(tmp_path, bert_style):
+    shutil.copy(bert_style / "tokenizer.json", tmp_path)
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "LayoutLMv2Tokenizer"}')
     with pytest.raises(TokgraftError, match="in a way of its own"):
         loading.read(tmp_path, to_extend=True)
@@ -79,6 +80,7 @@ def test_a_class_that_encodes_in_its_own_way_is_refused(tmp_path):
         (SMOLLM2, "PreTrainedTokenizerFast"),  # transformers 5's class drops its rule for digits.
     ],
 )
+@pytest.mark.heavy
 def test_the_class_stays_where_it_is_right(name, kept):
     tokenizer = loading.read(hub.locate(name))
     assert tokenizer.config["tokenizer_class"] == kept
@@ -92,6 +94,7 @@ def test_the_class_stays_where_it_is_right(name, kept):
         ("google-bert/bert-base-cased", {"tokenizer_class": "BertTokenizer", "do_lower_case": True}),
     ],
 )
+@pytest.mark.heavy
 def test_settings_that_override_the_file_are_followed(tmp_path, name, settings):
     shutil.copy(hub.locate(name) / "tokenizer.json", tmp_path)
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))

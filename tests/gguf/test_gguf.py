@@ -63,26 +63,26 @@ def test_the_command_writes_a_vocabulary_and_spares_an_old_file(tmp_path, on_lla
     assert "no mapping.json" in tokgraft("gguf", tmp_path, tmp_path / "b.gguf").stderr
 
 
-def test_the_converter_sees_the_base_and_the_file_gets_the_new_vocabulary(tmp_path, on_smollm2):
-    folder, script, path = on_smollm2[300], tmp_path / "convert.py", tmp_path / "model.gguf"
-    weights(tmp_path / "base", rows=49152)
+def test_the_converter_sees_the_base_and_the_file_gets_the_new_vocabulary(tmp_path, on_qwen):
+    folder, script, path = on_qwen[300], tmp_path / "convert.py", tmp_path / "model.gguf"
+    weights(tmp_path / "base", rows=904)
     script.write_text(CONVERTER, "utf-8")
     with pytest.raises(TokgraftError, match="holds no model"):
         export(folder, path, script)
-    with pytest.raises(TokgraftError, match="49,152 rows for 49,453 tokens"):
+    with pytest.raises(TokgraftError, match="904 rows for 1,205 tokens"):
         export(folder, path, script, tmp_path / "base")
     write_checkpoint(read_source(tmp_path / "base"), folder, tmp_path / "model", CheckpointOptions(multiple=64), ())
     export(tmp_path / "model", path, script, flags=["--outtype", "q8_0"])
 
     reader, tokenizer = GGUFReader(path), stored.load(folder)
     fields = reader.fields
-    assert max(fields["test.seen"].contents()) < 49152 <= max(tokenizer.encode(["患者的血压"])[0])
-    assert fields["test.flags"].contents() == "--outtype q8_0" and fields["tokenizer.ggml.pre"].contents() == "smollm"
-    assert fields["tokenizer.ggml.tokens"].contents() == tokenizer.tokens + [f"[PAD{n}]" for n in range(49453, 49472)]
+    assert max(fields["test.seen"].contents()) < 904 <= max(tokenizer.encode(["患者的血压"])[0])
+    assert fields["test.flags"].contents() == "--outtype q8_0" and fields["tokenizer.ggml.pre"].contents() == "qwen2"
+    assert fields["tokenizer.ggml.tokens"].contents() == tokenizer.tokens + [f"[PAD{n}]" for n in range(1205, 1216)]
     assert [fields[f"tokenizer.ggml.{key}_token_id"].contents() for key in ("fim_pre", "eot")] == [13, 4]  # Case 44.
     assert "tokenizer.ggml.scores" not in fields
     assert fields["tokenizer.chat_template"].contents() == tokenizer.config["chat_template"]
-    assert list(reader.tensors[0].shape) == [32, 49472] and np.array_equal(reader.tensors[1].data, np.arange(32, 37))
+    assert list(reader.tensors[0].shape) == [32, 1216] and np.array_equal(reader.tensors[1].data, np.arange(32, 37))
 
     script.write_text("raise SystemExit(1)")
     with pytest.raises(TokgraftError, match="failed"):
@@ -91,12 +91,12 @@ def test_the_converter_sees_the_base_and_the_file_gets_the_new_vocabulary(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("config", "bos"), [({"bos_token_id": 0}, 0), ({"text_config": {"bos_token_id": 0}}, 0), (None, 2)]
+    ("config", "bos"), [({"bos_token_id": 0}, 0), ({"text_config": {"bos_token_id": 0}}, 0), (None, 900)]
 )
-def test_case_44_a_tokenizer_without_bos_gets_the_models(tmp_path, on_smollm2, config, bos):
-    tokenizer, folder = stored.load(on_smollm2[300]), tmp_path / "folder"
+def test_case_44_a_tokenizer_without_bos_gets_the_models(tmp_path, on_qwen, config, bos):
+    tokenizer, folder = stored.load(on_qwen[300]), tmp_path / "folder"
     without = {key: value for key, value in tokenizer.config.items() if key != "bos_token"}
-    write_folder(folder, read_folder(on_smollm2[300]) | {"tokenizer_config.json": to_json(without)})
+    write_folder(folder, read_folder(on_qwen[300]) | {"tokenizer_config.json": to_json(without)})
     if config:
         write_folder(folder / "model", {"config.json": to_json(config)})
     export(folder, tmp_path / "a.gguf")
@@ -105,36 +105,42 @@ def test_case_44_a_tokenizer_without_bos_gets_the_models(tmp_path, on_smollm2, c
     assert not fields["tokenizer.ggml.add_bos_token"].contents()
 
 
-def test_case_44_the_converters_end_token_keeps_its_place(on_smollm2):
-    words = vocabulary(stored.load(on_smollm2[300]), [2, 49452])
+def test_case_44_the_converters_end_token_keeps_its_place(on_qwen):
+    words = vocabulary(stored.load(on_qwen[300]), [902, 1204])
     words.keep_ends([4])
-    assert (words.settings["eot_token_id"], words.settings["eom_token_id"]) == (4, 49452)
+    assert (words.settings["eot_token_id"], words.settings["eom_token_id"]) == (4, 1204)
 
 
-def test_every_end_token_ends_a_reply(on_smollm2):
-    settings = vocabulary(stored.load(on_smollm2[300]), [2, 49452]).settings
-    assert (settings["eos_token_id"], settings["eot_token_id"], settings["add_bos_token"]) == (2, 49452, False)
+def test_every_end_token_ends_a_reply(on_qwen):
+    settings = vocabulary(stored.load(on_qwen[300]), [902, 1204]).settings
+    assert (settings["eos_token_id"], settings["eot_token_id"], settings["add_bos_token"]) == (902, 1204, False)
 
 
-def test_what_llama_cpp_would_tokenize_differently_is_refused(on_smollm2, on_llama):
-    smollm2, llama = stored.load(on_smollm2[300]), stored.load(on_llama[300])
-    uncased = loading.read(hub.locate(UNCASED))
-    unmerged = smollm2.extended([("zzzqqq", 0.0, 1)], ignore_merges=True)
+def test_what_llama_cpp_would_tokenize_differently_is_refused(on_qwen, on_llama, bert_style):
+    qwen, llama = stored.load(on_qwen[300]), stored.load(on_llama[300])
+    uncased = loading.read(bert_style)
+    unmerged = qwen.extended([("zzzqqq", 0.0, 1)], ignore_merges=True)
     refused = {
-        "boundaries: phrases": smollm2.opened(),
-        "pre-tokenizer is none of": split(smollm2, r"\w+"),
-        "does not normalise": smollm2.edited(normalizer={"type": "Lowercase"}),
+        "boundaries: phrases": qwen.opened(),
+        "pre-tokenizer is none of": split(qwen, r"\w+"),
+        "does not normalise": qwen.edited(normalizer={"type": "Lowercase"}),
         "matters to 'zzzqqq'": unmerged,
-        "at run time": smollm2.configured(tokgraft_runtime={"jieba": True}),
+        "at run time": qwen.configured(tokgraft_runtime={"jieba": True}),
         "no byte fallback": to_unigram(llama, -50),
         "needs the scores": type(llama)(llama.spec, llama.config),
         "Hangul": uncased.extended([("\u110b\u1169", 0.0, 1)]),
-        "'中文', by length": uncased.edited(added_tokens=[added_token(30522, "中文", special=False)]),
-        "lower-cases": loading.read(hub.locate("google-bert/bert-base-chinese")),
+        "'中文', by length": uncased.edited(added_tokens=[added_token(814, "中文", special=False)]),
+        "lower-cases": uncased.edited(normalizer=uncased.spec["normalizer"] | {"lowercase": False}),
     }
     for message, tokenizer in refused.items():
         with pytest.raises(TokgraftError, match=message):
             vocabulary(tokenizer)
+
+
+@pytest.mark.heavy
+def test_a_real_cased_model_is_refused():
+    with pytest.raises(TokgraftError, match="lower-cases"):
+        vocabulary(loading.read(hub.locate("google-bert/bert-base-chinese")))
 
 
 def assert_same_ids(folder, scratch, *texts, inexact=False, probes=PROBES):

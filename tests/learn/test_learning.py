@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.bases import SMOLLM2
+from support.bases import on_bases
 from support.builds import build
 from support.folders import auto, contents, fast, ids, manifest, rows, saved, spm
 from support.texts import DATA
@@ -87,9 +87,12 @@ def test_words_need_no_jieba_at_run_time(tmp_path, llama_style):
     assert parts["教"] == base.piece_to_id(["<0xE6>", "<0x95>", "<0x99>"])
 
 
-def test_a_small_corpus_gives_what_it_can(tmp_path):
+def test_a_small_corpus_gives_what_it_can(tmp_path, qwen_style):
     done = build(
-        tmp_path, base=SMOLLM2, corpus=saved(tmp_path / "c.txt", "心肌缺血", "心肌梗死", "血压升高"), new_tokens=5000
+        tmp_path,
+        base=qwen_style,
+        corpus=saved(tmp_path / "c.txt", "心肌缺血", "心肌梗死", "血压升高"),
+        new_tokens=5000,
     )
     found = manifest(done[5000])
     assert found["asked"] == 5000 and 0 < found["obtained"] == len(rows(done[5000])) < 100
@@ -132,16 +135,22 @@ def test_required_terms(tmp_path, llama_style):
     assert "Ask for at least" in build(tmp_path, base=llama_style, new_tokens=5, required_terms=terms, ok=False).output
 
 
-def test_required_terms_on_gpt2(tmp_path):
-    config = {"base": "openai-community/gpt2", "new_tokens": 20}
+@pytest.mark.parametrize(
+    ("base", "parts"),
+    [("qwen_style", "A | /B测试"), pytest.param("openai-community/gpt2", "A | / | B测试", marks=pytest.mark.heavy)],
+    indirect=["base"],
+)
+def test_required_terms_on_a_byte_level_base(tmp_path, base, parts):
+    config = {"base": base, "new_tokens": 20}
     result = auto(build(tmp_path, **config, required_terms=saved(tmp_path / "t.txt", "café"))[20])
     for text in ("café", " café"):
         (id,) = ids(result, text)
         assert result.decode([id]) == text
     refused = build(tmp_path, **config, required_terms=saved(tmp_path / "t.txt", "A/B测试"), ok=False)
-    assert "pre-tokenizer cuts it into A | / | B测试" in refused.output
+    assert f"pre-tokenizer cuts it into {parts}" in refused.output
 
 
+@pytest.mark.heavy
 def test_a_required_term_breaks_no_longer_word(tmp_path):
     terms = saved(tmp_path / "t.txt", "tern", "A/B测试")
     result = auto(
@@ -151,23 +160,26 @@ def test_a_required_term_breaks_no_longer_word(tmp_path):
     assert len(ids(result, "A/B测试")) == 1
 
 
-@pytest.mark.parametrize("base", ["llama", "google-t5/t5-small", "google-bert/bert-base-cased"])
+@on_bases("llama_style", "qwen_style", "t5_style", "bert_style", "google-t5/t5-small", "google-bert/bert-base-cased")
 def test_protected_text_keeps_its_ids_and_the_budget_is_refilled(tmp_path, llama_style, base):
     protected = (DATA / "nusantara.txt").read_text("utf-8").splitlines()[:10]
     corpus = [str(DATA / "nusantara.txt"), str(DATA / "medical-zh.txt")]
-    base = llama_style if base == "llama" else base
     folder = build(tmp_path, base=base, corpus=corpus, new_tokens=800, protect=saved(tmp_path / "p.txt", *protected))[
         800
     ]
-    old = spm(base).encode(protected) if base == llama_style else [ids(auto(base), text) for text in protected]
+    old = (
+        spm(llama_style).encode(protected)
+        if base == str(llama_style)
+        else [ids(auto(base), text) for text in protected]
+    )
     result = auto(folder)
     assert [ids(result, text) for text in protected] == old
     assert len(rows(folder)) == 800
 
 
-def test_the_script_filter(tmp_path):
+def test_the_script_filter(tmp_path, qwen_style):
     corpus = [str(DATA / "nusantara.txt"), str(DATA / "medical-zh.txt")]
-    folder = build(tmp_path, base=SMOLLM2, corpus=corpus, new_tokens=800, scripts="Han")[800]
+    folder = build(tmp_path, base=qwen_style, corpus=corpus, new_tokens=800, scripts="Han")[800]
     backend = fast(folder)
     characters = {character for row in rows(folder) for character in backend.decode([row["id"]])}
     assert len(rows(folder)) == 800

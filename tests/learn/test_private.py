@@ -9,7 +9,7 @@ import pytest
 import rjieba
 from hypothesis import given
 from hypothesis import strategies as st
-from support.bases import SMOLLM2
+from support.bases import SMOLLM2, named
 from support.builds import build
 from support.folders import rows, saved
 from support.texts import DATA
@@ -38,9 +38,12 @@ KEY = "sk-Zq8Vx3KpW7mJr2TbY9cHd4Lf"
 METHODS = {
     "llama": {"base": "llama"},
     "words": {"base": "llama", "boundaries": "words"},
-    "byte level": {"base": SMOLLM2, "boundaries": "open"},
-    "wordpiece": {"base": "google-bert/bert-base-cased", "boundaries": "open"},
-    "t5": {"base": "google-t5/t5-small", "boundaries": "open"},
+    "qwen": {"base": "qwen", "boundaries": "open"},
+    "wordpiece": {"base": "bert", "boundaries": "open"},
+    "t5": {"base": "t5", "boundaries": "open"},
+    "smollm2": {"base": SMOLLM2, "boundaries": "open"},
+    "google/wordpiece": {"base": "google-bert/bert-base-cased", "boundaries": "open"},
+    "google/t5": {"base": "google-t5/t5-small", "boundaries": "open"},
     "task adaptive": {"base": "llama", "method": "unigram"},
     "candidates": {"base": "llama", "candidates": "bpe"},
     "unigram candidates": {"base": "llama", "method": "unigram", "candidates": "unigram"},
@@ -68,11 +71,11 @@ def sampled(folder, lines, share=0.0, weight=1.0, count=1):
 
 
 @pytest.fixture
-def learn(tmp_path, llama_style):
+def learn(tmp_path, request):
     """Returns the text of every token that any size could have."""
 
     def run(lines, base=None, method="native", boundaries="phrases", trainer=None, candidates=None, **options):
-        path = llama_style if base == "llama" else base and hub.locate(base)
+        path = base and (hub.locate(base) if "/" in base else request.getfixturevalue(f"{base}_style"))
         open, layout = boundaries == "open", None if base else trainer or {}
         stock = prepare(path, BaseOptions(), method, open, base_score=-50, trainer=layout, runtime=None)[1]
         stock.save(tmp_path / "stock")
@@ -96,7 +99,7 @@ def holding(tokens, *parts):
     return [token for token in tokens if any(part in token for part in parts)]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", named(*METHODS))
 def test_case_45_and_46_nothing_rare_long_or_secret_is_learned(learn, method):
     lines = prose(200) + CHINESE[:60]
     for at in range(3):
@@ -110,7 +113,7 @@ def test_case_45_and_46_nothing_rare_long_or_secret_is_learned(learn, method):
     assert not holding(tokens, "Xy", "loph", "Brum", "张示", "示例", "某某", "qz", "jx", "kv", "Zq", "Vx", "Kp")
     assert not [token for token in holding(tokens, "@") if token.strip() != "@"]
     distinct = {" " + line for line in lines}
-    if method not in ("wordpiece", "t5", "word"):  # These normalise the text.
+    if method.removeprefix("google/") not in ("wordpiece", "t5", "word"):  # These normalise the text.
         assert not [token for token in tokens if len(token) > 1 and sum(token in line for line in distinct) < 5]
     assert max(sum(any(map(str.isalnum, word)) for word in rjieba.cut(token)) for token in tokens) <= 4
 
@@ -131,7 +134,7 @@ def test_five_documents_are_enough(learn, documents, learned):
 
 def test_a_rare_character_is_learned(learn):
     assert "鼹" in learn([*prose(30), "鼹"], "llama")
-    assert "鼹" in learn([*prose(30), "鼹"], SMOLLM2)
+    assert "鼹" in learn([*prose(30), "鼹"], "qwen")
 
 
 def test_a_long_document_counts_by_its_stretches(learn):

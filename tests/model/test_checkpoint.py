@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
-from support.bases import SMOLLM2
 from support.builds import build, write_config
 from support.weights import EMBEDDING, HEAD, LAYER, built, extended, weights
 
@@ -19,7 +18,7 @@ from tokgraft.artifact.idmap import Row
 from tokgraft.config import schema
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
-from tokgraft.formats import hub, stored
+from tokgraft.formats import stored
 from tokgraft.model.init_rows import Growth
 from tokgraft.model.on_disk import write_checkpoint
 from tokgraft.model.source import read_source
@@ -208,7 +207,7 @@ def test_refusals(tmp_path, base, options, message):
         ("model-1.safetensors", None, "model-1.safetensors is missing"),
         ("model.safetensors.index.json", lambda data: data.replace(b"model-0", b"../model-0"), "its own folder"),
         ("config.json", lambda data: b"[]", "vocab_size"),
-        ("config.json", None, "no schema.json"),
+        ("config.json", None, "no config.json"),
     ],
 )
 def test_damaged_files(tmp_path, name, change, message):
@@ -248,14 +247,12 @@ def test_each_task_scores_only_what_it_hides():
 
 
 @pytest.fixture
-def small_smollm2(tmp_path, monkeypatch):
-    """SmolLM2's tokenizer beside narrow random weights."""
+def small_base(tmp_path, monkeypatch, qwen_style):
+    """A byte-level tokenizer of 904 ids, to put beside narrow random weights."""
     monkeypatch.chdir(tmp_path)
     base = tmp_path / "base"
-    write_folder(
-        base, {name: (hub.locate(SMOLLM2) / name).read_bytes() for name in ("tokenizer.json", "tokenizer_config.json")}
-    )
-    (base / "generation_config.json").write_bytes(to_json({"eos_token_id": 2, "temperature": 0.5, "do_sample": True}))
+    write_folder(base, {name: (qwen_style / name).read_bytes() for name in ("tokenizer.json", "tokenizer_config.json")})
+    (base / "generation_config.json").write_bytes(to_json({"eos_token_id": 902, "temperature": 0.5, "do_sample": True}))
     return base
 
 
@@ -265,29 +262,30 @@ def plan(base, **keys):
     return Plan(schema.parse(usual | keys))
 
 
-def test_missing_weights_and_remote_code_stop_the_plan(small_smollm2):
-    weights(small_smollm2, rows=49152, model_type="homemade")
+def test_missing_weights_and_remote_code_stop_the_plan(small_base):
+    weights(small_base, rows=904, model_type="homemade")
     with pytest.raises(TokgraftError, match="remote code"):
-        plan(small_smollm2)
-    weights(small_smollm2, rows=49152)
-    assert plan(small_smollm2).model_digests
-    (small_smollm2 / "model.safetensors").rename(small_smollm2 / "pytorch_model.bin")
+        plan(small_base)
+    weights(small_base, rows=904)
+    assert plan(small_base).model_digests
+    (small_base / "model.safetensors").rename(small_base / "pytorch_model.bin")
     with pytest.raises(TokgraftError, match="never loaded"):
-        plan(small_smollm2)
+        plan(small_base)
 
 
-def test_open_boundaries_on_qwen2_stop_the_plan(small_smollm2):
+def test_open_boundaries_on_qwen2_stop_the_plan(small_base):
     from tokgraft.families.byte_level import BYTES_ONLY, PATTERNS, split_by
 
-    spec = read_json(small_smollm2 / "tokenizer.json")
+    spec = read_json(small_base / "tokenizer.json")
     spec["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [split_by(PATTERNS["qwen2"]), BYTES_ONLY]}
-    (small_smollm2 / "tokenizer.json").write_bytes(to_json(spec))
-    weights(small_smollm2, rows=49152, model_type="qwen2")
-    assert plan(small_smollm2).model_digests
+    (small_base / "tokenizer.json").write_bytes(to_json(spec))
+    weights(small_base, rows=904, model_type="qwen2")
+    assert plan(small_base).model_digests
     with pytest.raises(TokgraftError, match=r"type qwen2.*boundaries: phrases"):
-        plan(small_smollm2, boundaries="open")
+        plan(small_base, boundaries="open")
 
 
+@pytest.mark.heavy
 def test_the_finished_folder_is_verified_beside_its_config(tmp_path, on_smollm2):
     import transformers
 
@@ -302,12 +300,12 @@ def test_the_finished_folder_is_verified_beside_its_config(tmp_path, on_smollm2)
         check_ids(folder, on_smollm2[300], [*texts, "a<|tool|>"])
 
 
-def test_case_61_a_missing_file_is_written_again_and_training_survives(tmp_path, small_smollm2):
-    weights(small_smollm2, rows=49152, sharded=True)
-    (small_smollm2 / "LICENSE").write_text("terms")
+def test_case_61_a_missing_file_is_written_again_and_training_survives(tmp_path, small_base):
+    weights(small_base, rows=904, sharded=True)
+    (small_base / "LICENSE").write_text("terms")
 
     def again():
-        return build(tmp_path, "--forcerun", "model", base=small_smollm2, new_tokens=50, checkpoint=True)
+        return build(tmp_path, "--forcerun", "model", base=small_base, new_tokens=50, checkpoint=True)
 
     run = again()
     model, written = run[50] / "model", read_folder(run[50] / "model")
@@ -320,27 +318,27 @@ def test_case_61_a_missing_file_is_written_again_and_training_survives(tmp_path,
 
     for name in ("LICENSE", "model-0.safetensors", "model-1.safetensors", "model.safetensors.index.json"):
         (model / name).unlink()
-    save_file({EMBEDDING: np.ones((49202, 8), np.float32)}, model / "model.safetensors")  # As a trainer saves it.
+    save_file({EMBEDDING: np.ones((954, 8), np.float32)}, model / "model.safetensors")  # As a trainer saves it.
     again()
     assert (model / "LICENSE").read_text() == "terms" and load_file(model / "model.safetensors")[EMBEDDING].all()
     assert all((model / name).exists() for name in read_json(model / "checkpoint.json")["outputs"])
     assert not list(run.results.glob("versions/replaced-*"))
 
 
-def test_case_28_and_reruns_that_spare_a_trained_model(tmp_path, small_smollm2):
-    old = weights(small_smollm2, rows=49152)[EMBEDDING]
-    keys = {"base": small_smollm2, "special_tokens": ["<|turn|>", {"token": "<|end|>", "copy_of": "eos"}]}
+def test_case_28_and_reruns_that_spare_a_trained_model(tmp_path, small_base):
+    old = weights(small_base, rows=904, eos_token_id=902)[EMBEDDING]
+    keys = {"base": small_base, "special_tokens": ["<|turn|>", {"token": "<|end|>", "copy_of": "eos"}]}
     run = build(tmp_path, **keys, new_tokens=50, checkpoint=True)
     model, file = run[50] / "model", run[50] / "model/model.safetensors"
     ids, matrix = stored.load(model).ids, load_file(file)[EMBEDDING]
-    assert len(matrix) == len(ids) == 49152 + 52
-    assert np.array_equal(matrix[ids["<|end|>"]], old[2]) and not np.allclose(matrix[ids["<|turn|>"]], old[2])
+    assert len(matrix) == len(ids) == 904 + 52
+    assert np.array_equal(matrix[ids["<|end|>"]], old[902]) and not np.allclose(matrix[ids["<|turn|>"]], old[902])
     generation = json.loads((model / "generation_config.json").read_text())
-    assert (generation["eos_token_id"], generation["temperature"]) == ([2, ids["<|end|>"]], 0.5)
+    assert (generation["eos_token_id"], generation["temperature"]) == ([902, ids["<|end|>"]], 0.5)
 
     # An untouched model is replaced, a trained one is left alone, and new options move it aside.
     build(tmp_path, **keys, new_tokens=50, checkpoint={"multiple": 64})
-    assert len(load_file(file)[EMBEDDING]) == 49216 and not list(run.results.glob("versions/replaced-*"))
+    assert len(load_file(file)[EMBEDDING]) == 960 and not list(run.results.glob("versions/replaced-*"))
     file.write_bytes(b"trained")
     build(tmp_path, "--forcerun", "model", **keys, new_tokens=50, checkpoint={"multiple": 64})
     assert file.read_bytes() == b"trained"

@@ -3,10 +3,9 @@
 import copy
 
 import pytest
-from support.torch_models import CAUSAL, MASKED, MULTIMODAL, TEXT, TEXTS, logits, make, tiny
+from support.torch_models import CAUSAL, MASKED, MULTIMODAL, TEXT, TEXTS, extend, logits, make, tiny
 from support.weights import built
 
-from tokgraft import checkpoint
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.model import verification
@@ -34,7 +33,7 @@ def assert_right_both_ways(tmp_path, model):
     expected = logits(model, [5, 6, 7])[:, :100]
     source, edit = on_disk(tmp_path, model)
     assert verification.check_running(tmp_path / "out", source, edit.growth).passed == list(RUNNING)
-    checkpoint.extend(model, tmp_path / "built", texts=TEXTS)
+    extend(model, tmp_path / "built", texts=TEXTS)
     model.save_pretrained(tmp_path / "saved")
     for each in (model, *(type(model).from_pretrained(tmp_path / name) for name in ("out", "saved"))):
         torch.testing.assert_close(logits(each, [5, 6, 7])[:, :100], expected)
@@ -49,7 +48,7 @@ def assert_untouched(model, folder, message):
 
     before = copy.deepcopy(model)
     with pytest.raises(TokgraftError, match=message):
-        checkpoint.extend(model, folder)
+        extend(model, folder)
     assert model.config.to_dict() == before.config.to_dict() and str(model) == str(before)
     assert all(map(torch.equal, model.state_dict().values(), before.state_dict().values()))
 
@@ -60,7 +59,7 @@ def test_case_39_multimodal_models_are_causal(tmp_path, name):
     plain = copy.deepcopy(model)
     edit = assert_right_both_ways(tmp_path, model)
     assert (edit.input, edit.output) == (("ends", "ends") if edit.tied else ("last", "first"))
-    assert checkpoint.extend(plain, tmp_path / "built", texts=TEXTS, calibrate=True, steps=2).task == "causal"
+    assert extend(plain, tmp_path / "built", texts=TEXTS, calibrate=True, steps=2).task == "causal"
 
 
 def test_case_40_gemma_3n_without_rows_in_its_layers_is_refused(tmp_path):
@@ -94,7 +93,7 @@ def test_case_42_both_heads_of_deberta(tmp_path, legacy):
     plain = copy.deepcopy(model)
     assert_right_both_ways(tmp_path, model)
     folder = built(tmp_path / "built", 40, mask_token="<unk>")
-    assert checkpoint.extend(plain, folder, texts=TEXTS, calibrate=True, steps=2).kept
+    assert extend(plain, folder, texts=TEXTS, calibrate=True, steps=2).kept
 
 
 def test_calibration_on_disk_spares_the_tables_of_layers(tmp_path):

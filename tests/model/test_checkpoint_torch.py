@@ -6,10 +6,9 @@ import pytest
 from support.bases import SMOLLM2
 from support.builds import build
 from support.texts import DATA
-from support.torch_models import CAUSAL, MASKED, SEQ2SEQ, TEXTS, logits, tiny
+from support.torch_models import CAUSAL, MASKED, SEQ2SEQ, TEXTS, extend, logits, tiny
 from support.weights import built
 
-from tokgraft import checkpoint
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import hub
@@ -53,7 +52,7 @@ def test_files_and_memory_give_the_same_model(tmp_path, kind, model_type, keys, 
     expected, folder = logits(model, [5, 6, 7, 8])[:, :100], built(tmp_path / "built", 40)
     options = {"multiple": 64, "untie": untie}
     write_checkpoint(read_source(tmp_path / "base"), folder, tmp_path / "out", CheckpointOptions(**options), TEXTS)
-    checkpoint.extend(model, folder, texts=TEXTS, **options)
+    extend(model, folder, texts=TEXTS, **options)
     model.tie_weights()  # As trainers do.
     model.save_pretrained(tmp_path / "saved")
 
@@ -64,7 +63,7 @@ def test_files_and_memory_give_the_same_model(tmp_path, kind, model_type, keys, 
         torch.testing.assert_close(logits(each, [5, 100, 139]), logits(model, [5, 100, 139]))
         assert not untie or not torch.equal(each.get_input_embeddings().weight, each.get_output_embeddings().weight)
     with pytest.raises(TokgraftError, match="already extended"):
-        checkpoint.extend(model, folder)
+        extend(model, folder)
 
 
 @pytest.mark.parametrize(
@@ -79,8 +78,8 @@ def test_calibration_trains_the_learned_rows_alone(tmp_path, kind, model_type, k
     )
     model = tiny(kind, model_type, **keys).train()
     plain = copy.deepcopy(model)
-    checkpoint.extend(plain, folder, texts=TEXTS)
-    result = checkpoint.extend(model, folder, texts=TEXTS, heldout=TEXTS, protect=["w5 w6"], calibrate=True, steps=20)
+    extend(plain, folder, texts=TEXTS)
+    result = extend(model, folder, texts=TEXTS, heldout=TEXTS, protect=["w5 w6"], calibrate=True, steps=20)
     assert result.steps == 20 and result.kept and result.bits_per_byte.keys() == {"heldout", "protected"}
     assert result.bits_per_byte["heldout"].after < result.bits_per_byte["heldout"].before
     assert model.training and all(each.requires_grad and each.grad is None for each in model.parameters())
@@ -96,8 +95,8 @@ def test_calibration_that_harms_held_out_text_is_dropped(tmp_path):
 
     folder, model = built(tmp_path / "built", 3), tiny(CAUSAL, "gpt2")
     plain, texts = copy.deepcopy(model), ["n100 " * 500] * 20
-    checkpoint.extend(plain, folder, texts=texts)
-    result = checkpoint.extend(model, folder, texts=texts, heldout=["w5 w6 " * 40], calibrate=True, steps=30)
+    extend(plain, folder, texts=texts)
+    result = extend(model, folder, texts=texts, heldout=["w5 w6 " * 40], calibrate=True, steps=30)
     assert not result.kept
     assert torch.equal(model.get_input_embeddings().weight, plain.get_input_embeddings().weight)
 
@@ -107,7 +106,7 @@ def test_a_refusal_leaves_the_model_in_memory_whole(tmp_path):
     refused = {"needs `texts`": {"calibrate": True}, "list of": {"texts": "corpus.txt"}, "one of": {"input": "x"}}
     for message, options in refused.items():
         with pytest.raises(TokgraftError, match=message):
-            checkpoint.extend(model, folder, **options)
+            extend(model, folder, **options)
     assert len(model.get_input_embeddings().weight) == 128
 
 
@@ -148,6 +147,6 @@ def test_real_models_extend_and_run(tmp_path, base, kind, prompt, options):
         scores = record["bits_per_byte"]
         assert record["kept"] and scores["heldout"]["after"] < scores["heldout"]["before"]
         assert scores["protected"]["base"] <= scores["protected"]["after"] and "on protected text" in run.output
-        checkpoint.extend(old, run[1000], texts=(DATA / "medical-zh.txt").read_text("utf-8").splitlines())
+        extend(old, run[1000], texts=(DATA / "medical-zh.txt").read_text("utf-8").splitlines())
         change = new.get_input_embeddings().weight - old.get_input_embeddings().weight
         assert change[:first].abs().max() == 0 and change[first:].abs().max() > 0.01

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.bases import SMOLLM2
+from support.bases import SMOLLM2, on_bases
 from support.builds import build
 from support.folders import auto, fast, ids, manifest, rows, saved, spm
 from support.texts import DATA
@@ -30,6 +30,12 @@ def assert_extends(folder, name):
     return base, result
 
 
+def test_every_family_is_extended(toy):
+    base, result = assert_extends(toy[1][1200], toy[0] if toy[0].is_dir() else toy[1].results / ".work/original")
+    assert len(result) == len(base) + 1200 + 1 and result.chat_template == base.chat_template
+
+
+@pytest.mark.heavy
 def test_chat_template_and_special_ids_carry_over(on_smollm2):
     base, result = assert_extends(on_smollm2[1200], SMOLLM2)
     assert result.apply_chat_template(CHAT) == base.apply_chat_template(CHAT)
@@ -68,12 +74,17 @@ def test_a_result_can_be_the_base_of_another(on_llama, tmp_path):
     assert len(ids(result, text)) < len(ids(auto(on_llama[300]), text))
 
 
-def test_t5_keeps_its_sentinels(tmp_path):
-    folder = build(tmp_path, base="google-t5/t5-small", new_tokens=1000, scripts="Han")[1000]
-    _, result = assert_extends(folder, "google-t5/t5-small")
-    assert result.convert_tokens_to_ids("<extra_id_0>") == spm(folder).piece_to_id("<extra_id_0>") == 32099
-    assert (folder / "tokenizer.vocab").read_text("utf-8").split("\n")[32099].startswith("<extra_id_0>\t")
-    assert rows(folder)[0]["id"] == 32100
+@pytest.mark.parametrize(
+    ("base", "size"),
+    [("t5_style", 410), pytest.param("google-t5/t5-small", 32100, marks=pytest.mark.heavy)],
+    indirect=["base"],
+)
+def test_t5_keeps_its_sentinels(tmp_path, base, size):
+    folder = build(tmp_path, base=base, new_tokens=1000, scripts="Han")[1000]
+    _, result = assert_extends(folder, base)
+    assert result.convert_tokens_to_ids("<extra_id_0>") == spm(folder).piece_to_id("<extra_id_0>") == size - 1
+    assert (folder / "tokenizer.vocab").read_text("utf-8").split("\n")[size - 1].startswith("<extra_id_0>\t")
+    assert rows(folder)[0]["id"] == size
     assert result.decode(ids(result, "心肌缺血")) == "心肌缺血"
     assert "character" in (folder / "unknown.tsv").read_text("utf-8")
 
@@ -89,6 +100,7 @@ def test_no_new_piece_cuts_a_word_of_a_unigram_base(tmp_path):
     assert result.encode("sing go").tokens == ["▁sing", "▁go"]
 
 
+@pytest.mark.heavy
 def test_xlm_roberta_keeps_fairseqs_offset(tmp_path):
     folder = build(tmp_path, base="FacebookAI/xlm-roberta-base", new_tokens=300, scripts="Han")[300]
     _, result = assert_extends(folder, "FacebookAI/xlm-roberta-base")
@@ -96,28 +108,40 @@ def test_xlm_roberta_keeps_fairseqs_offset(tmp_path):
     assert spm(folder).encode("冠状动脉 disease") == ids(result, "冠状动脉 disease")
 
 
+@pytest.mark.heavy
 def test_roberta(tmp_path):
     assert_extends(
         build(tmp_path, base="FacebookAI/roberta-base", new_tokens=300, scripts="Han")[300], "FacebookAI/roberta-base"
     )
 
 
-def test_bert_reaches_han_words(tmp_path):
-    folder = build(tmp_path, base=BERT, new_tokens=1, required_terms=saved(tmp_path / "terms.txt", "心肌"))[1]
-    base, result = assert_extends(folder, BERT)
+@on_bases("bert_style", BERT)
+def test_bert_reaches_han_words(tmp_path, base):
+    folder = build(tmp_path, base=base, new_tokens=1, required_terms=saved(tmp_path / "terms.txt", "心肌"))[1]
+    old, result = assert_extends(folder, base)
     assert result.tokenize("心肌炎，我好") == ["心肌", "炎", "，", "我", "好"]
-    assert ids(result, "心肌炎，我好")[1:] == ids(base, "炎，我好")
-    assert rows(folder)[0]["base_ids"] == ids(base, "心肌")
+    assert ids(result, "心肌炎，我好")[1:] == ids(old, "炎，我好")
+    assert rows(folder)[0]["base_ids"] == ids(old, "心肌")
 
 
-@pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "google-t5/t5-small"])
-def test_open_crosses_spaces_on_any_base(tmp_path, name):
+@on_bases("bert_style", "t5_style", "google-bert/bert-base-uncased", "google-t5/t5-small")
+def test_open_crosses_spaces_on_any_base(tmp_path, base):
     corpus = saved(tmp_path / "c.txt", *(f"{word} had a heart attack" for word in ("He", "She", "One", "Who")))
-    result = auto(build(tmp_path, base=name, corpus=corpus, new_tokens=3, boundaries="open")[3])
-    assert len(ids(result, "They had a heart attack")) < len(ids(auto(name), "They had a heart attack")) - 1
-    assert ids(result, "  the  others\tattacked ") == ids(auto(name), "  the  others\tattacked ")
+    result = auto(build(tmp_path, base=base, corpus=corpus, new_tokens=3, boundaries="open")[3])
+    assert len(ids(result, "They had a heart attack")) < len(ids(auto(base), "They had a heart attack")) - 1
+    assert ids(result, "  the  others\tattacked ") == ids(auto(base), "  the  others\tattacked ")
 
 
+def test_task_adaptive_keeps_the_ids_and_the_frame_of_wordpiece(tmp_path, bert_style):
+    folder = build(tmp_path, base=bert_style, method="unigram", new_tokens=100, unigram={"rescore": "han"})[100]
+    base, result, processor = auto(bert_style), auto(folder), spm(folder)
+    assert processor.encode("THE   CAFÉ\tplaying") == ids(result, "the cafe playing")
+    assert processor.piece_to_id(["▁the", "ing"]) == base.convert_tokens_to_ids(["the", "##ing"])
+    assert processor.is_unused(base.convert_tokens_to_ids("[unused5]"))
+    assert [result("a").input_ids[at] for at in (0, -1)] == [base.cls_token_id, base.sep_token_id]
+
+
+@pytest.mark.heavy
 def test_task_adaptive_on_wordpiece(tmp_path):
     name = "google-bert/bert-base-uncased"
     folder = build(tmp_path, base=name, method="unigram", new_tokens=500, unigram={"rescore": "han"})[500]
@@ -143,12 +167,17 @@ def test_task_adaptive_on_wordpiece(tmp_path):
     assert len(dense) == len(result) - manifest(folder)["first_new_id"]
 
 
-def test_task_adaptive_keeps_bytes_and_whitespace(tmp_path):
-    folder = build(tmp_path, base="openai-community/gpt2", method="unigram", new_tokens=300)[300]
-    result, processor, text = auto(folder), spm(folder), "  体温 37.5℃\n\t🙂 done"
+@pytest.mark.parametrize(
+    ("base", "eos"),
+    [("qwen_style", 902), pytest.param("openai-community/gpt2", 50256, marks=pytest.mark.heavy)],
+    indirect=["base"],
+)
+def test_task_adaptive_keeps_bytes_and_whitespace(tmp_path, base, eos):
+    folder = build(tmp_path, base=base, method="unigram", new_tokens=300)[300]
+    result, processor, text = auto(folder), spm(folder), "  体温 37.5℃\n\t🙂 the"
     assert processor.decode(processor.encode(text)) == result.decode(ids(result, text)) == text
-    assert processor.piece_to_id("▁done") == fast(hub.locate("openai-community/gpt2")).token_to_id("Ġdone")
-    assert result.eos_token_id == 50256
+    assert processor.piece_to_id("▁the") == fast(hub.locate(base)).token_to_id("Ġthe")
+    assert result.eos_token_id == eos
 
 
 @pytest.mark.parametrize("rescore", ["all", "han"])
@@ -173,13 +202,14 @@ def test_task_adaptive_scores_come_from_the_users_model(tmp_path, llama_style, s
     assert (result.bos_id(), result.eos_id()) == (1, 2)
 
 
-def test_native_candidates_from_the_users_model(tmp_path, scratch_unigram):
+def test_native_candidates_from_the_users_model(tmp_path, qwen_style, scratch_unigram):
     given = scratch_unigram[2000] / "tokenizer.model"
-    result = auto(build(tmp_path, base=SMOLLM2, new_tokens=1000, candidates=given)[1000])
+    result = auto(build(tmp_path, base=qwen_style, new_tokens=1000, candidates=given)[1000])
     assert spm(given).piece_to_id("冠状动脉") != spm(given).unk_id()
     assert len(ids(result, "冠状动脉")) == 1
 
 
+@pytest.mark.heavy
 def test_only_true_ties_count_as_ties():
     t5 = loading.read(hub.locate("google-t5/t5-small"))
     one, other, worse = ([t5.ids[piece] for piece in path.split()] for path in ("BB B", "B BB", "B B B"))

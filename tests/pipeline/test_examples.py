@@ -15,7 +15,7 @@ def example(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
 
     def run(path):
-        done = tokgraft("build", "--configfile", ROOT / path, "--cores", 2, cwd=tmp_path)
+        done = tokgraft("build", "--configfile", ROOT / path, "--cores", 2, cwd=tmp_path, fresh=False)
         assert done.returncode == 0, done.stderr
         assert "Asked for" not in done.stderr, "the example's text can't fill its size"
         results = tmp_path / "results" / yaml.safe_load((ROOT / path).read_text("utf-8"))["name"]
@@ -24,6 +24,7 @@ def example(tmp_path):
     return run
 
 
+@pytest.mark.heavy
 def test_the_root_config(example):
     assert len(ids(auto(example("config.yaml")), "冠状动脉")) == 1
 
@@ -35,6 +36,7 @@ def test_llama_chinese(example, llama_style, tmp_path):
         assert result.convert_ids_to_tokens(result(term).input_ids) == ["<s>", "▁" + term]
 
 
+@pytest.mark.heavy
 def test_bert_task_adaptive(example):
     folder = example("examples/bert-task-adaptive.yaml")
     assert spm(folder).piece_to_id("心") == auto("google-bert/bert-base-chinese").convert_tokens_to_ids("心")

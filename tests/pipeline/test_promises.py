@@ -5,7 +5,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.bases import SMOLLM2
+from support.bases import SMOLLM2, named
 from support.builds import build
 from support.folders import auto, contents, fast, ids, rows, spm
 from support.texts import DATA
@@ -19,11 +19,12 @@ ANY = st.text(st.characters(codec="utf-8", exclude_characters="▁\0"), max_size
 SPECIAL = re.compile(r"<(/?s|unk|[be]os|pad|\|\w+\|)>")  # The libraries differ on these for the base too.
 TEXTS = st.lists(EXCERPTS | AWKWARD | ANY, max_size=8).map("".join).filter(lambda text: not SPECIAL.search(text))
 BOTH = [str(DATA / "medical-zh.txt"), str(DATA / "english.txt")]
+SPOKEN = [str(DATA / "medical-zh.txt"), str(DATA / "speech.jsonl")]
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("open"), base=SMOLLM2, corpus=BOTH, new_tokens=3000, boundaries="open")
+def opened(tmp_path_factory, qwen_style):
+    return build(tmp_path_factory.mktemp("open"), base=qwen_style, corpus=SPOKEN, new_tokens=3000, boundaries="open")
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +37,12 @@ def llama(on_llama, llama_style):
     return spm(llama_style), spm(on_llama[1200]), fast(on_llama[1200]), auto(on_llama[1200])
 
 
-@pytest.fixture(scope="module", params=["phrases", "open"])
-def byte_level(request, on_smollm2, opened):
-    folder = on_smollm2[1200] if request.param == "phrases" else opened[3000]
-    return fast(hub.locate(SMOLLM2)), auto(folder), {row["id"]: row["base_ids"] for row in rows(folder)}
+@pytest.fixture(scope="module", params=named("phrases", "open", "smollm2 phrases", "smollm2 open"))
+def byte_level(request, tmp_path_factory, qwen_style):
+    base, boundaries = SMOLLM2 if "smollm2" in request.param else str(qwen_style), request.param.split()[-1]
+    config = {"base": base, "corpus": BOTH if base == SMOLLM2 else SPOKEN, "boundaries": boundaries}
+    folder = build(tmp_path_factory.mktemp("bytes"), **config, new_tokens=3000)[3000]
+    return fast(hub.locate(base)), auto(folder), {row["id"]: row["base_ids"] for row in rows(folder)}
 
 
 @pytest.fixture(scope="module", params=["bpe", "unigram"])
@@ -93,10 +96,10 @@ def test_base_ids_keep_token_and_kind(llama):
     assert len(processor) == backend.get_vocab_size() == len(base) + 1200 + 1
 
 
-def test_smaller_sizes_are_prefixes(on_llama, on_smollm2, scratch_bpe):
+def test_smaller_sizes_are_prefixes(on_llama, on_qwen, scratch_bpe):
     for small, large, count in (
         (on_llama[300], on_llama[1200], 300),
-        (on_smollm2[300], on_smollm2[1200], 300),
+        (on_qwen[300], on_qwen[1200], 300),
         (scratch_bpe[1000], scratch_bpe[2000], 1000),
     ):
         assert rows(small)[:count] == rows(large)[:count]
@@ -104,14 +107,21 @@ def test_smaller_sizes_are_prefixes(on_llama, on_smollm2, scratch_bpe):
 
 
 def test_a_size_does_not_depend_on_the_sweep_the_folder_or_the_cores(on_llama, llama_style, tmp_path):
-    alone = build(tmp_path, "--cores", 1, base=llama_style, new_tokens=300, special_tokens=["<|tool|>"])
+    alone = build(tmp_path, "--cores", 1, fresh=True, base=llama_style, new_tokens=300, special_tokens=["<|tool|>"])
     assert contents(alone[300]) == contents(on_llama[300])
 
 
 def test_unigram_training_is_reproducible(scratch_unigram, tmp_path):
     roles = [{"token": f"<{role}>", "role": role} for role in ("bos", "eos", "pad")]
     again = build(
-        tmp_path, "--cores", 1, corpus=BOTH, vocab_size=2000, trainer={"model_type": "unigram"}, special_tokens=roles
+        tmp_path,
+        "--cores",
+        1,
+        fresh=True,
+        corpus=BOTH,
+        vocab_size=2000,
+        trainer={"model_type": "unigram"},
+        special_tokens=roles,
     )
     assert contents(again[2000]) == contents(scratch_unigram[2000])
 
@@ -128,3 +138,10 @@ def test_boundaries(opened, llama_style, tmp_path):
     crossing = re.compile(r"\S |\w[，。]|[，。]\w")
     assert not list(filter(crossing.search, words))
     assert len(list(filter(crossing.search, phrases))) > 50
+
+
+@pytest.mark.xfail(strict=True, reason="The quick encoder chops a long pre-token without a cut.")
+def test_open_on_a_long_paragraph(tmp_path, qwen_style):
+    """`open` makes one pre-token of the last English line, whose 256th character ends inside ` pockets`."""
+    folder = build(tmp_path, base=qwen_style, corpus=BOTH, new_tokens=3000, boundaries="open")[3000]
+    assert len(rows(folder)) == 3000

@@ -1,5 +1,4 @@
 import pytest
-from support.bases import SMOLLM2
 from support.builds import build
 from support.folders import auto, fast, ids, manifest, rows, saved, spm
 
@@ -40,15 +39,15 @@ def test_spaces_in_paths_commas_in_tokens_and_no_bos(tmp_path):
     assert "can't keep these control tokens from matching in text: </s>, <pad>" in done.output
 
 
-def test_fixed_ids_blocks_copies_and_a_chat_template(tmp_path):
-    specials = [{"token": "<r{}>", "count": 3, "id": 49152}, "<|im_end|>", {"token": "<end>", "copy_of": "eos"}]
+def test_fixed_ids_blocks_copies_and_a_chat_template(tmp_path, qwen_style):
+    specials = [{"token": "<r{}>", "count": 3, "id": 904}, "<|im_end|>", {"token": "<end>", "copy_of": "eos"}]
     template = saved(tmp_path / "chat.jinja", "{% for m in messages %}{{ m.content }}<end>{% endfor %}")
-    done = build(tmp_path, base=SMOLLM2, vocab_size=[49200, 49300], special_tokens=specials, chat_template=template)
-    result = auto(done[49300])
-    assert result.convert_tokens_to_ids(["<r0>", "<r2>", "<|im_end|>", "<end>"]) == [49152, 49154, 2, 49299]
-    assert rows(done[49200])[:47] == rows(done[49300])[:47]
-    assert rows(done[49300])[-1] == {"id": 49299, "token": "<end>", "base_ids": [2], "copy_of": 2}
-    assert result.apply_chat_template([{"role": "user", "content": "hi"}])["input_ids"][-1] == 49299
+    done = build(tmp_path, base=qwen_style, vocab_size=[952, 1052], special_tokens=specials, chat_template=template)
+    result = auto(done[1052])
+    assert result.convert_tokens_to_ids(["<r0>", "<r2>", "<|im_end|>", "<end>"]) == [904, 906, 902, 1051]
+    assert rows(done[952])[:47] == rows(done[1052])[:47]
+    assert rows(done[1052])[-1] == {"id": 1051, "token": "<end>", "base_ids": [902], "copy_of": 902}
+    assert result.apply_chat_template([{"role": "user", "content": "hi"}])["input_ids"][-1] == 1051
 
 
 @pytest.mark.parametrize(

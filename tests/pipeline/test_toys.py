@@ -6,7 +6,7 @@ from support.folders import auto, contents, fast, ids, rows
 from support.texts import ENGLISH
 
 
-@pytest.mark.parametrize(("name", "size"), [("qwen_style", 904), ("t5_style", 410), ("bert_style", 812)])
+@pytest.mark.parametrize(("name", "size"), [("qwen_style", 904), ("t5_style", 410), ("bert_style", 814)])
 def test_a_toy_is_the_same_every_time_and_transformers_agrees_with_its_file(request, tmp_path, name, size):
     folder = request.getfixturevalue(name)
     assert contents(getattr(bases, name)(tmp_path)) == contents(folder)

@@ -105,6 +105,7 @@ def test_the_same_command_finishes_after_writes_fail(tmp_path, llama_style, on_l
         "--cores",
         2,
         cwd=tmp_path,
+        fresh=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (70_000, 70_000)),
     )
     assert done.returncode != 0 and "run the same command again" in done.stderr
@@ -139,6 +140,7 @@ def test_a_rebuild_destroys_nothing(tmp_path, llama_style):
     assert listed[2].startswith("*") and 'boundaries="words"' in listed[2]
 
 
+@pytest.mark.heavy
 def test_the_manifest_rebuilds_the_same_bytes_offline(on_smollm2, tmp_path, monkeypatch):
     found = recipe(on_smollm2[300])
     assert len(found["base_revision"]) == 40 and found["inputs"] == {
@@ -167,6 +169,7 @@ def test_a_rebuild_that_gives_other_bytes_publishes_nothing(on_llama, tmp_path):
     assert not (folder.parent / "1200/manifest.json").exists()
 
 
+@pytest.mark.heavy
 def test_a_hub_base_stays_at_its_commit(on_smollm2):
     lock = json.loads((on_smollm2.results / "base.lock").read_text())
     assert lock == {f"{SMOLLM2}@main": manifest(on_smollm2[300])["base_revision"]}

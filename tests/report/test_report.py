@@ -10,6 +10,7 @@ import pytest
 import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
+from support.bases import named
 from support.builds import build, tokgraft
 from support.texts import DATA
 
@@ -83,13 +84,13 @@ def test_figures_of_each_size_and_source_match_a_fresh_encoding(mixed):
         assert {key: float(row[key]) for key in expected} == pytest.approx(expected, abs=1e-6)
 
 
-def test_the_three_files_agree(on_smollm2):
-    summary, page = summary_of(on_smollm2), page_of(on_smollm2)
-    for size, row in zip(summary["sizes"], rows_of(on_smollm2)[::2], strict=True):
+def test_the_three_files_agree(on_qwen):
+    summary, page = summary_of(on_qwen), page_of(on_qwen)
+    for size, row in zip(summary["sizes"], rows_of(on_qwen)[::2], strict=True):
         figures = size["sources"]["(all)"]
         assert {key: float(row[key]) for key in figures} == figures
         assert f"<td>{figures['tokens']:,}</td>" in page and size["version"] in page
-        assert size["parameters"] == (size["size"] + 1) * 576
+        assert size["parameters"] == (size["size"] + 1) * 64
 
 
 def test_from_scratch_has_no_savings(scratch_unigram):
@@ -99,7 +100,7 @@ def test_from_scratch_has_no_savings(scratch_unigram):
     assert re.search(rf"<h1>Use (about )?{summary['recommended']['size']:,} tokens", page_of(scratch_unigram))
 
 
-@pytest.mark.parametrize("name", ["on_llama", "on_smollm2"])
+@pytest.mark.parametrize("name", named("on_llama", "on_qwen", "on_smollm2"))
 def test_the_curve_is_near_the_truth_at_sizes_not_built(request, name):
     built = request.getfixturevalue(name)
     points, work = summary_of(built)["curve"], built.results / ".work"
@@ -111,8 +112,8 @@ def test_the_curve_is_near_the_truth_at_sizes_not_built(request, name):
         assert point["tokens"] == pytest.approx(truth, rel=0.02)
 
 
-def test_a_base_that_loses_the_text_is_explained_and_passages_can_be_left_out(tmp_path):
-    built = build(tmp_path, base="google-t5/t5-small", new_tokens=[50, 1500], report={"passages": False})
+def test_a_base_that_loses_the_text_is_explained_and_passages_can_be_left_out(tmp_path, t5_style):
+    built = build(tmp_path, base=t5_style, new_tokens=[50, 1500], report={"passages": False})
     summary, page = summary_of(built), page_of(built)
     assert summary["base_is_lossy"] and summary["sizes"][-1]["sources"]["(all)"]["savings"] < 0
     assert summary["recommended"]["new_tokens"] > 500 and summary["recommended"]["savings"] is None
@@ -162,8 +163,8 @@ def test_straddling(llama_style):
 
 
 @pytest.fixture(scope="module")
-def byte_level(on_smollm2):
-    return TokenTexts(stored.load(on_smollm2[1200])), Meter(Segmenter()), Words(Segmenter())
+def byte_level(on_qwen):
+    return TokenTexts(stored.load(on_qwen[1200])), Meter(Segmenter()), Words(Segmenter())
 
 
 @given(st.lists(st.lists(st.sampled_from([*"患者的心肌梗死治疗，。 ", "the", "'s", "🙂"])).map("".join), max_size=4))

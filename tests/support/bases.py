@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
@@ -19,6 +20,16 @@ CHAT_TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n<think>{% endif %}"
 )
+
+
+def named(*names):
+    """Parameters for these fixtures and hub ids. Those that need the hub are marked `heavy`."""
+    return [pytest.param(name, marks=[pytest.mark.heavy] * ("/" in name or "smollm2" in name)) for name in names]
+
+
+def on_bases(*names):
+    """Run a test with each of these as its `base`: a toy's fixture, such as "qwen_style", or a hub id."""
+    return pytest.mark.parametrize("base", named(*names), indirect=True)
 
 
 def train(path, lines=ENGLISH, **options):
@@ -99,7 +110,7 @@ def bert_style(folder):
     model = sentencepiece_model_pb2.ModelProto.FromString(path.read_bytes())
     path.unlink()
     pieces = [each.piece for each in model.pieces[3:] if each.piece != "▁"]
-    letters = sorted({*"".join(pieces), *"abcdefghijklmnopqrstuvwxyz/肌炎我好"} - {"▁"})
+    letters = sorted({*"".join(pieces), *"abcdefghijklmnopqrstuvwxyz/，肌炎我好"} - {"▁"})
     words = [each[1:] if each[0] == "▁" else "##" + each for each in pieces if each.removeprefix("▁").isalnum()]
     roles = {f"{role}_token": f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
     first, *others = roles.values()

@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import yaml
 
+from support import warm
 from support.texts import DATA
 
 
@@ -26,8 +28,17 @@ class Build:
         return self.results / str(size)
 
 
-def tokgraft(*arguments, cwd=None, **options):
-    command = [sys.executable, "-m", "tokgraft", *map(str, arguments)]
+def python(fresh=None):
+    """The program that runs our commands: a real Python if `fresh`, else the quick one of warm.py.
+
+    By default it is a real one wherever the tests have torch, which the quick one lacks.
+    """
+    return sys.executable if (find_spec("torch") if fresh is None else fresh) else warm.python()
+
+
+def tokgraft(*arguments, cwd=None, fresh=None, **options):
+    """Set `fresh` if the test is about the process itself: its imports, limits or hash seed."""
+    command = [python(fresh), "-m", "tokgraft", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", check=False, **options)
 
 
@@ -39,10 +50,11 @@ def write_config(folder, **config):
     (folder / "config.yaml").write_text(yaml.safe_dump(plain, allow_unicode=True), "utf-8")
 
 
-def build(folder, *flags, ok=True, **config):
+def build(folder, *flags, ok=True, fresh=False, **config):
     """Run `tokgraft build` with this config. The name is `test`, and the corpus defaults to the Chinese example."""
     write_config(folder, **config)
-    done = tokgraft("build", "--cores", 2, *flags, cwd=folder)
+    fresh = fresh or bool(config.get("checkpoint") and find_spec("torch"))
+    done = tokgraft("build", "--cores", 2, *flags, cwd=folder, fresh=fresh)
     output = done.stdout + done.stderr
     assert (done.returncode == 0) == ok, output
     assert "Traceback" not in output, output

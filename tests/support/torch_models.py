@@ -20,6 +20,13 @@ MULTIMODAL = {
 }
 
 
+def extend(*arguments, **options):
+    """Imported late, since the quick run collects these tests without torch."""
+    from tokgraft import checkpoint
+
+    return checkpoint.extend(*arguments, **options)
+
+
 def make(name, **keys):
     import torch
     import transformers

@@ -8,7 +8,6 @@ import re
 import shutil
 import string
 import subprocess
-import sys
 import unicodedata
 
 import jieba
@@ -17,7 +16,7 @@ import sentencepiece
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support.builds import build
+from support.builds import build, python
 from support.texts import DATA, ROOT
 from transformers import AutoTokenizer
 
@@ -197,13 +196,13 @@ def test_the_manual(deberta, tmp_path, monkeypatch):
     shutil.copytree(deberta, tmp_path / "results" / "deberta-chinese" / "2000")
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "using.md").read_text("utf-8")
-    python = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
-    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(python, {}, "using.md", None, 0))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(code, {}, "using.md", None, 0))
     assert outcome.attempted > 20 and not outcome.failed
 
     commands = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
     assert commands
     for command, expected in commands:
         script = f'tokgraft() {{ "$PYTHON" -m tokgraft "$@"; }}; {command}'
-        printed = subprocess.check_output(script, shell=True, env=os.environ | {"PYTHON": sys.executable})
+        printed = subprocess.check_output(script, shell=True, env=os.environ | {"PYTHON": str(python())})
         assert printed.decode() == expected

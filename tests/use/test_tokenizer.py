@@ -14,7 +14,7 @@ import pytest
 import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
-from support.bases import train
+from support.bases import named, train
 from support.texts import DATA, ENGLISH
 from transformers import AddedToken, AutoTokenizer, PreTrainedTokenizer
 
@@ -39,6 +39,7 @@ PLAIN = [
     "s>",
 ]
 MARKED = [*PLAIN, "<s>", "</s>", "<unk>", "<eos>", "<|tool|>", "<noise>", "<extra_id_1>", "[SEP]"]
+SPECIALS = [Special("<|tool|>"), Special("<noise>", kind="user_defined"), Special("<sys>", kind="control")]
 CHAT = "{% for m in messages %}<|tool|>{{ m.role }}\n{{ m.content }}{{ eos_token }}{% endfor %}"
 
 
@@ -47,22 +48,24 @@ def texts(parts):
 
 
 @pytest.fixture(scope="module")
-def folders(tmp_path_factory, on_llama, scratch_unigram):
-    """Built folders, and what the base and inject stages make of T5 and of a BPE model with a normalisation rule."""
+def folders(tmp_path_factory, on_llama, scratch_unigram, t5_style):
+    """Built folders, and what the stages make of a toy T5 and of a BPE model with a normalisation rule."""
     root = tmp_path_factory.mktemp("folders")
-    specials = [Special("<|tool|>"), Special("<noise>", kind="user_defined"), Special("<sys>", kind="control")]
     roles = [Special(f"[{role.upper()}]", role) for role in ("cls", "sep", "pad")]
-    add_specials(loading.read(hub.locate("google-t5/t5-small")), specials, 0).save(root / "t5")
+    add_specials(loading.read(t5_style), SPECIALS, 0).save(root / "t5")
     ruled = loading.read(train(root / "nfkc.model", model_type="bpe"))
-    with_template(add_specials(ruled, specials + roles, 0), "bert").save(root / "bert")
+    with_template(add_specials(ruled, SPECIALS + roles, 0), "bert").save(root / "bert")
     return {"llama": on_llama[1200], "unigram": scratch_unigram[2000], "t5": root / "t5", "bert": root / "bert"}
 
 
-@pytest.fixture(scope="module", params=["llama", "unigram", "t5", "bert"])
-def both(request, folders):
+@pytest.fixture(scope="module", params=named("llama", "unigram", "t5", "bert", "google-t5/t5-small"))
+def both(request, folders, tmp_path_factory):
     """Ours and `AutoTokenizer`. Read only."""
     settings = {"chat_template": CHAT} | ({"pad_token": "</s>"} if request.param == "llama" else {})
-    return [each.from_pretrained(folders[request.param], **settings) for each in (Tokenizer, AutoTokenizer)]
+    if (folder := folders.get(request.param)) is None:
+        folder = tmp_path_factory.mktemp("real") / "t5"
+        add_specials(loading.read(hub.locate(request.param)), SPECIALS, 0).save(folder)
+    return [each.from_pretrained(folder, **settings) for each in (Tokenizer, AutoTokenizer)]
 
 
 def test_importing_the_package_loads_nothing():
@@ -251,9 +254,9 @@ def test_a_bare_model_has_sentencepieces_ids_also_once_saved(tmp_path, options):
     assert tokenizer.decode(tokenizer.encode("the and the")) == "the and the"
 
 
-def test_a_folder_without_a_model_points_to_autotokenizer(on_smollm2):
+def test_a_folder_without_a_model_points_to_autotokenizer(on_qwen):
     with pytest.raises(TokgraftError, match="AutoTokenizer"):
-        Tokenizer.from_pretrained(on_smollm2[300])
+        Tokenizer.from_pretrained(on_qwen[300])
 
 
 @pytest.mark.parametrize("name", ["llama", "unigram", "t5", "bare"])

@@ -5,7 +5,7 @@ import pytest
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.bases import SMOLLM2
+from support.bases import SMOLLM2, on_bases
 from support.builds import tokgraft
 from support.texts import DATA
 
@@ -55,12 +55,12 @@ def normal(*pieces, score=-1e5):
     return [(piece, score - place, spm.NORMAL) for place, piece in enumerate(pieces)]
 
 
-def test_our_own_builds_are_sound(on_llama, on_smollm2, llama_style):
+def test_our_own_builds_are_sound(on_llama, on_qwen, llama_style, qwen_style):
     texts = (DATA / "medical-zh.txt").read_text("utf-8").splitlines()
     for path, base in (
         (on_llama[1200], llama_style),
         (on_llama[1200], on_llama[300].parent / ".work" / "original"),
-        (on_smollm2[1200], hub.locate(SMOLLM2)),
+        (on_qwen[1200], qwen_style),
     ):
         found = audit(path, base, texts)
         assert broken(found) == {}
@@ -68,9 +68,9 @@ def test_our_own_builds_are_sound(on_llama, on_smollm2, llama_style):
         assert "AutoTokenizer" in found.findings[-1].claim
 
 
-@pytest.mark.parametrize("name", ["google-t5/t5-small", "google-bert/bert-base-chinese"])
-def test_a_base_is_sound_against_itself(name):
-    assert broken(audit(hub.locate(name), hub.locate(name))) == {}
+@on_bases("t5_style", "bert_style", SMOLLM2, "google-t5/t5-small", "google-bert/bert-base-chinese")
+def test_a_base_is_sound_against_itself(base):
+    assert broken(audit(hub.locate(base), hub.locate(base))) == {}
 
 
 def test_a_carefully_extended_model_is_sound(model, llama_style):
@@ -191,14 +191,15 @@ def test_failed_round_trip(folder, llama_style):
     assert "你好" in only(audit(folder, llama_style, ["你好𠀀"]), "round-trips")
 
 
-def test_transformers_that_edits_the_tokenizer(tmp_path, on_smollm2):
-    folder = shutil.copytree(on_smollm2[300], tmp_path / "copy")
+def test_transformers_that_edits_the_tokenizer(tmp_path, on_qwen, qwen_style):
+    folder = shutil.copytree(on_qwen[300], tmp_path / "copy")
     changes = {"tokenizer_class": "GPT2Tokenizer"}
     edit(folder / "tokenizer_config.json", lambda config: config.update(changes))
     edit(folder / "tokenizer.json", lambda spec: spec.update(normalizer={"type": "Lowercase"}))
-    assert "AutoTokenizer and tokenizers give" in only(audit(folder, hub.locate(SMOLLM2)), "AutoTokenizer")
+    assert "AutoTokenizer and tokenizers give" in only(audit(folder, qwen_style), "AutoTokenizer")
 
 
+@pytest.mark.heavy
 def test_added_word_that_cuts_others(tmp_path):
     base = hub.locate("google-bert/bert-base-multilingual-cased")
     backend = tokenizers.Tokenizer.from_file(str(base / "tokenizer.json"))
