@@ -1,5 +1,6 @@
 # base, ingest → sample → segment → train → reindex → inject → map → verify → publish → report, model
 #
+# `mode: replace` and `mode: trim` put count → cull between train and reindex.
 # Each rule shows its settings and names its script in workflow/scripts/, which calls one function of tokgraft.stages.
 
 from tokgraft.config import stages

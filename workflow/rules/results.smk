@@ -9,7 +9,10 @@ rule verify:
             stages.VerifySettings(
                 sizes=asked.sizes,
                 expect=asked.expect,
-                total=bool(asked.vocab_size),
+                total=asked.counts_total,
+                mode=asked.mode,
+                within=asked.within_trim,
+                replaced=asked.replaced,
                 method=asked.graft_method,
                 specials=asked.special_names,
                 required_terms=plan.terms,

@@ -22,7 +22,9 @@ rule train:
             ),
             depends_on=plan.candidates_digest,
         ),
-        segmented=expand(rules.segment.output.segmented, shard=plan.shards),
+        segmented=expand(
+            rules.segment.output.segmented, shard=plan.shards if asked.mode != "trim" or asked.within_trim else []
+        ),
         stock=rules.base.output.stock,
     output:
         ranking=plan.work / "ranking.json",
@@ -37,17 +39,24 @@ rule train:
         "{params.call} --log {log:q}"
 
 
+include: "removal.smk"
+
+
 # Give ids to the best tokens. Special tokens matter here only if they count against the size.
 rule reindex:
     input:
         settings=session.settings(
             "reindex",
             stages.ReindexSettings(
-                total=bool(asked.vocab_size), specials=asked.special_names if asked.vocab_size else ()
+                total=asked.counts_total,
+                specials=asked.appended_specials if asked.vocab_size else (),
+                mode=asked.mode,
+                within=asked.within_trim,
             ),
         ),
         stock=rules.base.output.stock,
         ranking=rules.train.output.ranking,
+        removals=REMOVALS,
     output:
         grafted=directory(plan.work / "grafted/{size}"),
     log:
@@ -69,10 +78,12 @@ rule inject:
                 specials=asked.specials,
                 template=asked.template,
                 chat_template=plan.chat_template,
+                mode=asked.mode,
                 runtime=asked.runtime,
             ),
         ),
         grafted=rules.reindex.output.grafted,
+        removals=REMOVALS,
         original=rules.base.output.original,
     output:
         tokenizer=directory(plan.work / "injected/{size}"),
@@ -94,6 +105,7 @@ rule map:
             stages.MapSettings(
                 copies={special.token: special.copy_of for special in asked.specials if special.copy_of},
                 dense_length=asked.dense_length or (32 if asked.graft_method == "unigram" else None),
+                respelled=asked.graft_method == "unigram",
             ),
         ),
         tokenizer=rules.inject.output.tokenizer,

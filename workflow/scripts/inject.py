@@ -12,4 +12,6 @@ with Job(InjectSettings) as job:
         template=job.settings.template,
         chat_template=job.settings.chat_template,
         runtime=job.settings.runtime,
+        mode=job.settings.mode,
+        removals=job.paths("removals"),
     )

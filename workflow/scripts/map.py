@@ -11,4 +11,5 @@ with Job(MapSettings) as job:
         folder=job.path("folder"),
         copies=job.settings.copies,
         dense_length=job.settings.dense_length,
+        respelled=job.settings.respelled,
     )

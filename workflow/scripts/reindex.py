@@ -11,4 +11,7 @@ with Job(ReindexSettings) as job:
         size=job.number("size"),
         total=job.settings.total,
         specials=job.settings.specials,
+        mode=job.settings.mode,
+        within=job.settings.within,
+        removals=job.paths("removals"),
     )

@@ -23,4 +23,7 @@ with Job(VerifySettings) as job:
         base_path=job.settings.base_path,
         base_options=job.settings.base_options,
         changed=job.settings.changed,
+        mode=job.settings.mode,
+        within=job.settings.within,
+        replaced=job.settings.replaced,
     )

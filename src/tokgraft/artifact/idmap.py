@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from tokgraft.errors import TokgraftError
+from tokgraft.families.vocab import Vocab
 from tokgraft.util.files import to_json
 
 NEW = -1
@@ -24,16 +25,30 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """The base id that a special token was declared a copy of."""
 
 
+class Removed(Struct, frozen=True, gc=False):
+    """A token that is gone. `id` was its id in the base, and `ids` are the result's that now spell it."""
+
+    id: int
+    token: str
+    ids: list[int]
+
+
 class MappingFile(Struct, frozen=True, omit_defaults=True):
     format: int
     rows: list[Row]
+    kept: list[int] | None = None
+    removed: list[Removed] | None = None
+    """Format 2 has these two, so that no reader of format 1 takes its ids for the base's."""
 
     @classmethod
     def parse(cls, data: bytes) -> Self:
         try:
-            return msgspec.json.decode(data, type=cls)
+            parsed = msgspec.json.decode(data, type=cls)
         except msgspec.DecodeError as error:
             raise TokgraftError(f"mapping.json is damaged ({error}). Restore it or build it again.") from None
+        if parsed.format != (1 if parsed.kept is None else 2):
+            raise TokgraftError(f"mapping.json has format {parsed.format}, which this release can't read. Upgrade it.")
+        return parsed
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,7 @@ class IdMap:
     """For each id of the result, its id in the base, or `NEW`."""
     rows: Sequence[Row] = ()
     """The new ids, in order."""
+    removed: Sequence[Removed] = ()
 
     @classmethod
     def appending(cls, base_size: int, size: int, rows: Sequence[Row] = ()) -> Self:
@@ -50,16 +66,31 @@ class IdMap:
         return cls(base_size, [*range(min(base_size, size)), *[NEW] * (size - base_size)], rows)
 
     @classmethod
+    def between(cls, result: Vocab, base: Vocab) -> Self:
+        """By the tokens' names, without rows."""
+        return cls(len(base.tokens), [base.ids.get(token, NEW) for token in result.tokens])
+
+    @classmethod
     def parse(cls, data: bytes, size: int) -> Self:
-        rows = MappingFile.parse(data).rows
-        return cls.appending(size - len(rows), size, rows)
+        file = MappingFile.parse(data)
+        if file.kept is None:
+            return cls.appending(size - len(file.rows), size, file.rows)
+        return cls(
+            sum(old != NEW for old in file.kept) + len(file.removed or ()), file.kept, file.rows, file.removed or ()
+        )
+
+    @property
+    def appends_only(self) -> bool:
+        return list(self.kept[: self.base_size]) == list(range(self.base_size))
 
     def to_json(self) -> bytes:
-        return to_json(MappingFile(1, list(self.rows)), indent=0)
+        if self.appends_only:
+            return to_json(MappingFile(1, list(self.rows)), indent=0)
+        return to_json(MappingFile(2, list(self.rows), list(self.kept), list(self.removed)), indent=0)
 
     def with_rows(self, rows: Sequence[Row]) -> Self:
         """Append more new tokens."""
-        return type(self)(self.base_size, [*self.kept, *[NEW] * len(rows)], [*self.rows, *rows])
+        return type(self)(self.base_size, [*self.kept, *[NEW] * len(rows)], [*self.rows, *rows], self.removed)
 
     @cached_property
     def new_ids(self) -> list[int]:

@@ -53,6 +53,8 @@ class Verdict(Struct, frozen=True):
     special_tokens: dict[str, int]
     findings: list[Finding]
     notes: list[str]
+    removed: int
+    """Tokens of the base."""
 
 
 class Manifest(Verdict, frozen=True):

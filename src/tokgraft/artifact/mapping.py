@@ -2,14 +2,22 @@
 
 from dataclasses import replace
 
-from tokgraft.artifact.idmap import IdMap, Row
+from tokgraft.artifact.idmap import IdMap, Removed, Row
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Vocab
 
 
-def map_ids(result: Vocab, base: Vocab | None, copies: dict[str, str]) -> IdMap:
-    """`copies` gives for a special token the base token or role that it copies."""
-    idmap = IdMap.appending(len(base.tokens) if base else 0, len(result.tokens))
+def map_ids(result: Vocab, base: Vocab | None, copies: dict[str, str], respelled: bool = False) -> IdMap:
+    """`copies` gives for a special token the base token or role that it copies.
+
+    With `respelled`, the base's tokens have other names in the result, and all keep their ids.
+    """
+    if base is None or respelled:
+        idmap = IdMap.appending(len(base.tokens) if base else 0, len(result.tokens))
+    else:
+        gone = [(id, token) for id, token in enumerate(base.tokens) if token not in result.ids]
+        removed = [Removed(id, t, [] if t in base.reserved else result.parts(base.text(t))) for id, t in gone]
+        idmap = replace(IdMap.between(result, base), removed=removed)
     return replace(idmap, rows=[_row(id, result.tokens[id], result, base, copies) for id in idmap.new_ids])
 
 

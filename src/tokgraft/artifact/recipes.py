@@ -12,7 +12,7 @@ FORMAT = 2
 """In format 1 the manifest was the whole recipe."""
 
 _PUBLIC_SETTINGS = (
-    *("sample", "revision", "new_tokens", "vocab_size", "boundaries", "method", "min_documents", "max_words"),
+    *("sample", "revision", "mode", "new_tokens", "vocab_size", "boundaries", "method", "min_documents", "max_words"),
     *("segmenter", "scripts", "unigram", "trainer", "special_tokens", "template", "dense_length", "runtime"),
     "checkpoint",
 )

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from tokgraft.config.sources import InputFile
 
 Boundaries = Literal["words", "phrases", "open"]
+Mode = Literal["add", "replace", "trim"]
 Method = Literal["native", "unigram"]
 Engine = Literal["rjieba", "jieba", "none"]
 Kind = Literal["special", "control", "user_defined"]
@@ -61,6 +62,8 @@ class Special:
     id: int | None = None
     count: int | None = None
     copy_of: str | None = None
+    replaces: str | None = None
+    """A spare token of the base, whose id this one takes."""
 
     @property
     def is_plain(self) -> bool:

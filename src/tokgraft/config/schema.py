@@ -18,6 +18,7 @@ from tokgraft.config.groups import (
     CheckpointOptions,
     Engine,
     Method,
+    Mode,
     Runtime,
     Sampling,
     Special,
@@ -58,6 +59,7 @@ def _special(special: Special) -> Special:
     _require(special.is_plain, "a special token can't be empty or hold whitespace or ▁")
     _require((special.id or 0) >= 0, "`id` can't be negative")
     _require(not (special.role and special.kind == "user_defined"), "a token with a role is `special` or `control`")
+    _require(not special.replaces or special.id is special.count is None, "`replaces` goes with no `id` or `count`")
     if special.count is not None:
         _require(0 < special.count <= 10_000, "`count` must be between 1 and 10,000")
         _require("{}" in special.token, "a reserved block needs `{}` in its token, where the number goes")
@@ -133,6 +135,7 @@ class Config(Strict):
     revision: str | None = None
     base_options: BaseOptions = BaseOptions()
 
+    mode: Mode = "add"
     new_tokens: Sizes = []
     vocab_size: Sizes = []
     boundaries: Boundaries = "phrases"
@@ -160,7 +163,26 @@ class Config(Strict):
 
     @property
     def sizes(self) -> list[int]:
-        return self.new_tokens or self.vocab_size
+        return self.vocab_size or self.new_tokens
+
+    @property
+    def counts_total(self) -> bool:
+        """Whether a size is the total that the learned tokens fill up to."""
+        return bool(self.vocab_size) and self.mode == "add"
+
+    @property
+    def within_trim(self) -> int:
+        """The learned tokens in each size of a trim."""
+        return sum(self.new_tokens) if self.mode == "trim" else 0
+
+    @property
+    def appended_specials(self) -> tuple[str, ...]:
+        """Those that need an id, unless the base has them."""
+        return tuple(dict.fromkeys(special.token for special in self.specials if not special.replaces))
+
+    @property
+    def replaced(self) -> tuple[str, ...]:
+        return tuple(special.replaces for special in self.specials if special.replaces)
 
     @property
     def specials(self) -> list[Special]:
@@ -192,7 +214,7 @@ class Config(Strict):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        _require(bool(self.new_tokens) != bool(self.vocab_size), "Set exactly one of `new_tokens` and `vocab_size`")
+        self._check_mode()
         _require(max(self.new_tokens, default=0) <= MAX_SIZE, f"`new_tokens` can be at most {MAX_SIZE:,}")
         _require(
             not (self.runtime and (self.protect or self.required_terms)),
@@ -235,11 +257,29 @@ class Config(Strict):
             _require(not (self.candidates and self.scratch_trainer), "`candidates` replaces `trainer`. Remove one")
             fixed = (self.trainer or {}).get("model_type") in ("char", "word")
             _require(not (fixed and self.required_terms), "a char or word model can't have `required_terms`")
-        for what in ("token", "role", "id"):
+        for what in ("token", "role", "id", "replaces"):
             given = Counter(getattr(special, what) for special in set(self.specials))
             for value in (value for value, count in given.items() if count > 1 and value is not None):
                 raise ValueError(f"special_tokens: the {what} {value!r} is given twice, in different ways. Keep one")
         return self
+
+    def _check_mode(self) -> None:
+        if self.mode == "add":
+            _require(bool(self.new_tokens) != bool(self.vocab_size), "Set exactly one of `new_tokens` and `vocab_size`")
+        elif self.mode == "replace":
+            _require(self.new_tokens and not self.vocab_size, "`mode: replace` keeps the size. Set `new_tokens` alone")
+        else:
+            _require(self.vocab_size, "`mode: trim` needs `vocab_size`, the size to trim to")
+            _require(len(self.new_tokens) < 2, "`mode: trim` sweeps `vocab_size`, and takes one number of `new_tokens`")
+            for key in ("required_terms", "candidates", "scripts"):
+                _require(self.within_trim or not getattr(self, key), f"`{key}` needs `new_tokens`")
+        if removing := f"`mode: {self.mode}`" * (self.mode != "add") or "`replaces`" * bool(self.replaced):
+            _require(self.base, f"{removing} needs a `base` to take tokens from")
+            _require(self.method == "native", f"{removing} keeps the base's encoding, so it needs `method: native`")
+        fixed = any(special.id is not None for special in self.specials)
+        _require(
+            self.mode == "add" or not fixed, "special_tokens: `id` needs `mode: add`. Use `replaces` to choose an id"
+        )
 
     @property
     def scratch_trainer(self) -> TrainerOptions | None:

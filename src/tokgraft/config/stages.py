@@ -10,6 +10,7 @@ from tokgraft.config.groups import (
     Boundaries,
     CheckpointOptions,
     Method,
+    Mode,
     Runtime,
     Sampling,
     Segmenter,
@@ -70,7 +71,23 @@ class TrainSettings(Settings, frozen=True):
     segmenter: Segmenter
 
 
+class CountSettings(Settings, frozen=True):
+    files: list[InputFile]
+    runtime: Runtime | None
+
+
+class CullSettings(Settings, frozen=True):
+    mode: Mode
+    learned: int
+    protect: tuple[InputFile, ...]
+    required_terms: tuple[str, ...]
+    chat_template: str | None
+    replaced: tuple[str, ...]
+
+
 class ReindexSettings(Settings, frozen=True):
+    mode: Mode
+    within: int
     total: bool
     specials: tuple[str, ...]
 
@@ -80,11 +97,13 @@ class InjectSettings(Settings, frozen=True):
     template: Template | str | None
     chat_template: str | None
     runtime: Runtime | None
+    mode: Mode
 
 
 class MapSettings(Settings, frozen=True):
     copies: dict[str, str]
     dense_length: int | None
+    respelled: bool
 
 
 class VerifySettings(Settings, frozen=True):
@@ -99,6 +118,9 @@ class VerifySettings(Settings, frozen=True):
     base_path: Path | None
     base_options: BaseOptions
     changed: tuple[str, ...]
+    mode: Mode
+    within: int
+    replaced: tuple[str, ...]
 
 
 class PublishSettings(Settings, frozen=True):

@@ -37,3 +37,10 @@ def cut_words(result: Vocab, base: Vocab) -> dict[str, list[str]]:
         for (token, text, new), old in zip(cut, base.encode([text for _, text, _ in cut]), strict=True)
         if old == [base.ids[token]]
     }
+
+
+def displaced(result: Vocab, base: Vocab) -> dict[str, list[str]]:
+    """The base's tokens that stay, but that the model no longer makes of their own text, with what it makes."""
+    cut, ordinary = result.backend.model.tokenize, (result.ids.keys() & base.ids.keys()) - base.reserved
+    broken = {token: [part.value for part in parts] for token in ordinary if len(parts := cut(token)) > 1}
+    return {token: parts for token, parts in broken.items() if len(base.backend.model.tokenize(token)) == 1}

@@ -1,7 +1,5 @@
 """Any base as a SentencePiece unigram model with the same ids: the ground for `method: unigram`."""
 
-import re
-
 from tokgraft.families import spm
 from tokgraft.families.byte_level import ByteLevelBpe
 from tokgraft.families.from_spm import from_spm
@@ -9,7 +7,6 @@ from tokgraft.families.normalizers import normalizer_like
 from tokgraft.families.registry import recognise
 from tokgraft.families.unigram import exact
 from tokgraft.families.vocab import Vocab
-from tokgraft.families.wordpiece import WordPiece
 
 
 def to_unigram(base: Vocab, base_score: float) -> Vocab:
@@ -53,16 +50,9 @@ def _respelled(base: Vocab, token: str) -> tuple[str, int]:
     text = base.spell(token)
     if isinstance(base, ByteLevelBpe) and len(text) == 1 and text[0] >= 0x80:
         return spm.BYTES[text[0]], spm.BYTE
-    if isinstance(base, WordPiece) and _never_used(base, token):
+    if base.is_dead(token):
         return token, spm.UNUSED
     name = text.decode(errors="ignore")
     if name.encode() != text or spm.SPACE in name or "\0" in name:
         return "<" + text.hex("_") + ">", spm.UNUSED
     return name.replace(" ", spm.SPACE), spm.NORMAL
-
-
-def _never_used(base: WordPiece, token: str) -> bool:
-    """BERT's spare slots, and continuations such as `##心` of characters that always start a word."""
-    if base.continues(token):
-        return base.stands_alone(token[len(base.prefix)])
-    return re.fullmatch(r"\[unused\d+\]", token) is not None

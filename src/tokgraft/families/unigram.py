@@ -115,7 +115,7 @@ class Unigram(SpaceMarked):
         return self.spec["model"]["vocab"] + new
 
     def _model_in(self, ids: dict[str, int]) -> Json:
-        vocab = sorted(self.spec["model"]["vocab"], key=lambda entry: ids[entry[0]])
+        vocab = [self.spec["model"]["vocab"][self.ids[token]] for token in ids]
         return {**self.spec["model"], "vocab": vocab, "unk_id": self.unknown and ids[self.unknown]}
 
 

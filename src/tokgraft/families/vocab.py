@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes, spm
 from tokgraft.families.learned import Learned
+from tokgraft.families.merge_paths import MergePaths
 from tokgraft.util.files import to_json, write_folder
 
 Json = dict[str, Any]
@@ -118,6 +119,27 @@ class Vocab(ABC):
     def fused(self, ids: list[int]) -> list[int]:
         """The ids with one for each run of unknown text, where tokenizers gives several and SentencePiece one."""
         return ids
+
+    def needs(self, token: str) -> list[str]:
+        """The tokens that must stay as long as this ordinary one does: those that merge into it, or its characters."""
+        parts = self._merge_paths.last_step(token) if self.merging else self._characters(token)
+        return [part for part in parts if part != token and part in self.ids]
+
+    def is_spare(self, token: str) -> bool:
+        """Whether an ordinary token is only a slot for later use."""
+        return False
+
+    def is_dead(self, token: str) -> bool:
+        """Whether the pre-tokenizer keeps all text from an ordinary token."""
+        return self.is_spare(token)
+
+    def commonness(self) -> dict[str, int]:
+        """Each token's place by how common it was in the base's training text, as far as the files tell."""
+        if self.scoring:
+            return {token: place for place, token in enumerate(sorted(self.scores, key=lambda t: -self.scores[t]))}
+        # Trainers hand out ids in the order of the merges, but a file may have been sorted, or a merge put off.
+        made = dict.fromkeys(map("".join, self.spec["model"].get("merges", ())))
+        return self.ids | {token: min(place + 256, self.ids[token]) for place, token in enumerate(made)}
 
     def legible(self, token: str) -> bytes:
         """The token as a message shows it."""
@@ -224,6 +246,14 @@ class Vocab(ABC):
         text = [at for at, added in enumerate(sample.special_tokens_mask) if not added]
         return sample.ids[: text[0]], sample.ids[text[-1] + 1 :]
 
+    @cached_property
+    def named(self) -> set[str]:
+        """The tokens that the settings or the template name."""
+        sample = self.backend.encode("a", "a")
+        framing = {self.tokens[id] for id, added in zip(sample.ids, sample.special_tokens_mask, strict=True) if added}
+        roles = {token for key, token in self.config.items() if key.endswith("_token") and isinstance(token, str)}
+        return framing | roles & self.ids.keys()
+
     def cuts_like(self, loaded: Tokenizer, texts: Iterable[str]) -> bool:
         """Whether `loaded` has the same kind of model, and hands it these texts in the same parts."""
         spec = msgspec.json.decode(loaded.to_str())
@@ -272,11 +302,24 @@ class Vocab(ABC):
         return type(self)(self.spec | {"model": model}, self.config, self.proto and spm.extended(self.proto, pieces))
 
     def renumbered(self, order: Sequence[str]) -> Self:
-        """Give the same tokens the ids of their places in `order`."""
+        """Keep only the tokens of `order`, at the ids of their places there, wherever a file stores an id."""
         ids = {token: id for id, token in enumerate(order)}
-        added = sorted((token | {"id": ids[name]} for name, token in self.added.items()), key=lambda t: t["id"])
-        spec = self.spec | {"model": self._model_in(ids), "added_tokens": added}
-        return type(self)(spec, self.config, self.proto and spm.reordered(self.proto, order))
+        added = [token | {"id": ids[name]} for name, token in self.added.items() if name in ids]
+        spec = self.spec | {"model": self._model_in(ids), "added_tokens": sorted(added, key=lambda token: token["id"])}
+
+        def moved(id: int) -> int:
+            return ids[self.tokens[id]]
+
+        spec["post_processor"] = self.spec["post_processor"] and _with_ids(self.spec["post_processor"], moved)
+        if padding := self.spec.get("padding"):
+            spec["padding"] = padding | {"pad_id": moved(padding["pad_id"])}
+        config = dict(self.config)
+        for key, value in self.config.items():
+            if key in ("additional_special_tokens", CONTROL_TOKENS):
+                config[key] = [token for token in value if token in ids]
+            elif key.endswith("_token_id") and isinstance(value, int) and 0 <= value < len(self.tokens):
+                config[key] = moved(value)
+        return type(self)(spec, config, self.proto and spm.reordered(self.proto, order))
 
     def files(self) -> dict[str, bytes]:
         classes.check_kept(self.config)
@@ -294,12 +337,22 @@ class Vocab(ABC):
     def save(self, folder: Path) -> None:
         write_folder(folder, self.files())
 
+    @cached_property
+    def _merge_paths(self) -> MergePaths:
+        return MergePaths(self.spec["model"]["merges"])
+
+    def _characters(self, token: str) -> list[str]:
+        return list(token)
+
     def _vocab_with(self, pieces: Sequence[spm.Piece]) -> Any:
         vocab = self.spec["model"]["vocab"]
         return vocab | {piece: id for id, (piece, _, _) in enumerate(pieces, len(vocab))}
 
     def _model_in(self, ids: dict[str, int]) -> Json:
-        return {**self.spec["model"], "vocab": ids}
+        model: Json = self.spec["model"] | {"vocab": ids}
+        if "merges" in model and len(ids) < len(self.tokens):
+            model["merges"] = [(a, b) for a, b in model["merges"] if a in ids and b in ids and a + b in ids]
+        return model
 
     def _pre_token(self, text: str, term: str) -> str:
         pieces = self.pre_tokens(text)
@@ -321,6 +374,19 @@ def steps(component: Json | None) -> list[Json]:
         return [component]
     inner = component.get("pretokenizers") or component.get("normalizers") or []
     return list(itertools.chain.from_iterable(map(steps, inner)))
+
+
+def _with_ids(processor: Json, moved: Callable[[int], int]) -> Json:
+    """A post-processor stores each of its tokens with its id."""
+    match processor:
+        case {"type": "Sequence", "processors": inner}:
+            return processor | {"processors": [_with_ids(each, moved) for each in inner]}
+        case {"type": "TemplateProcessing", "special_tokens": tokens}:
+            renamed = {name: each | {"ids": list(map(moved, each["ids"]))} for name, each in tokens.items()}
+            return processor | {"special_tokens": renamed}
+        case {"sep": (sep, sep_id), "cls": (cls, cls_id)}:
+            return processor | {"sep": (sep, moved(sep_id)), "cls": (cls, moved(cls_id))}
+    return processor
 
 
 def all_merges(pieces: Iterable[str], vocabulary: set[str]) -> list[tuple[str, str]]:

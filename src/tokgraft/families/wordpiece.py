@@ -4,6 +4,7 @@ BERT cuts text at every space, mark and Han character before WordPiece runs. A n
 is therefore an added token, matched before the cutting.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Self
@@ -75,6 +76,17 @@ class WordPiece(Vocab):
 
     def symbols(self, piece: str) -> list[str]:
         return list(piece) if self._is_han(piece) else super().symbols(piece)
+
+    def is_spare(self, token: str) -> bool:
+        return re.fullmatch(r"\[unused\d+\]", token) is not None
+
+    def is_dead(self, token: str) -> bool:
+        """Also continuations such as `##心`, of characters that always start a word."""
+        return self.stands_alone(token[len(self.prefix)]) if self.continues(token) else self.is_spare(token)
+
+    def _characters(self, token: str) -> list[str]:
+        first = len(self.prefix) + 1 if self.continues(token) else 1
+        return [token[:first], *(self.prefix + each for each in token[first:])]
 
     def graft(self, learned: Sequence[Learned]) -> Self:
         spanning = [

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.learned import Learned
-from tokgraft.families.reach import cut_words, unreachable
+from tokgraft.families.reach import displaced, unreachable
 from tokgraft.families.vocab import Vocab
 from tokgraft.learn.candidates import Candidates
 from tokgraft.learn.pruning import rank
@@ -130,7 +130,7 @@ class _Trial:
     def unfit(self, protected: Sequence[str], tokens: list[Learned] | None = None) -> set[str]:
         """Those of `tokens`, or of all candidates, that text can't reach or that fire on protected text.
 
-        On a pretrained unigram model, also those whose score cuts apart a word that the base has whole.
+        On a pretrained unigram model, also those whose score cuts apart a piece that the base has whole.
         """
         grafted = self.stock.graft(self.loose + self.learned(list(self.uses.items())) if tokens is None else tokens)
         first = len(self.stock.tokens)
@@ -140,7 +140,7 @@ class _Trial:
             reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
             raise TokgraftError(f"The required term {self.terms[piece]!r} {reason}. Remove it from one or the other.")
         if self.stock.scoring and not self.pool.scores:
-            cutting = {piece for pieces in cut_words(grafted, self.stock).values() for piece in pieces}
+            cutting = {piece for pieces in displaced(grafted, self.stock).values() for piece in pieces}
             unfit |= cutting - self.stock.ids.keys() - self.terms.keys()
         return unfit
 

@@ -22,7 +22,7 @@ from tokgraft.formats import hub
 from tokgraft.formats.layout import files_of
 from tokgraft.planning.fingerprint import fingerprint
 from tokgraft.planning.inputs import Inputs
-from tokgraft.planning.preflight import check_model
+from tokgraft.planning.preflight import check_model, check_removal
 from tokgraft.util.files import read_json, to_json, write
 from tokgraft.util.text import read_lines
 
@@ -58,6 +58,7 @@ class Plan:
         self.fewest, self.most = self._budget()
         self.candidates_digest = config.candidates and inputs.file(config.candidates)
         self.chat_template = self._chat_template()
+        check_removal(self)
         self.model_digests = check_model(self)
         self._check_inputs_are_safe()
 
@@ -141,7 +142,9 @@ class Plan:
     def _budget(self) -> tuple[int, int]:
         """The fewest and the most tokens to train for. Special tokens are left out, so they never cause a rerun."""
         sizes = self.config.sizes
-        if self.config.vocab_size:
+        if self.config.mode == "trim":
+            sizes = [self.config.within_trim]
+        elif self.config.vocab_size:
             taken = self.from_stock("size", lambda: len(self.load_stock().tokens))
             if sizes[0] < taken or sizes[-1] > taken + MAX_SIZE:
                 holder = "The base" if self.base else "An empty tokenizer, with its byte and special tokens,"

@@ -1,4 +1,4 @@
-"""What the checkpoint jobs need, checked before any job runs."""
+"""What can be refused before any job runs: a model that can't be extended, and a size that can't be reached."""
 
 import importlib.util
 import sys
@@ -86,3 +86,36 @@ def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
             "of those in tokenizer.json, so the checkpoint would get other ids than were built. "
             "Use `boundaries: phrases` and `method: native`, or remove `checkpoint`."
         )
+
+
+def check_removal(plan: "Plan") -> None:
+    """Refuse a size below what must stay, and a token that can't be replaced."""
+    config = plan.config
+    if config.mode == "add" and not config.replaced:
+        return
+    key = config.mode, config.appended_specials, config.replaced, plan.protect, plan.terms, plan.chat_template
+    size, fewest, specials = plan.from_stock(key, lambda: _what_stays(plan))
+    if config.mode == "replace" and config.sizes[-1] + specials > size - fewest:
+        raise TokgraftError(
+            f"new_tokens: {fewest:,} of the base's {size:,} tokens must stay, so at most "
+            f"{max(size - fewest - specials, 0):,} can be replaced. Ask for fewer, or use `mode: add`."
+        )
+    fewest += specials + config.within_trim
+    if config.mode == "trim" and not fewest <= config.sizes[0] <= config.sizes[-1] <= size:
+        raise TokgraftError(
+            f"vocab_size: it must be from {fewest:,} to the base's {size:,}. The fewest are the special, byte and "
+            "protected tokens, what the chat template needs, and the new tokens."
+        )
+
+
+def _what_stays(plan: "Plan") -> list[int]:
+    """The size of the base, how many of its tokens must stay, and how many special tokens need an id."""
+    from tokgraft.corpus.readers import read_all
+    from tokgraft.families.removing import check_replaceable, staying
+
+    config, stock = plan.config, plan.load_stock()
+    stock = stock.configured(chat_template=plan.chat_template) if plan.chat_template else stock
+    for token in config.replaced:
+        check_replaceable(stock, token)
+    stay = staying(stock, [*read_all(plan.protect), *plan.terms], config.mode == "replace", config.replaced)
+    return [len(stock.tokens), len(stay), len(set(config.appended_specials) - stock.ids.keys())]

@@ -59,6 +59,9 @@ def token_table(sweep: Sweep, idmap: IdMap) -> dict[str, Any]:
         "ids": sweep.learned,
         "texts": [readable(texts[id]) for id in sweep.learned],
         "parts": parts,
-        "names": {id: readable(texts[id]) for id in sorted({id for each in parts for id in each})},
+        "names": {
+            id: readable((sweep.base or sweep.largest).vocabulary.texts[id])
+            for id in sorted({id for each in parts for id in each})
+        },
         "uses": {size: sweep.uses(size).tolist() for size in sweep.sizes},
     }

@@ -87,7 +87,7 @@ def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddi
 
 
 def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None) -> SizeFigures:
-    run, new = sweep.sizes[manifest.size], sweep.learned[: manifest.obtained]
+    run, new = sweep.sizes[manifest.size], sweep.learned_in(manifest.size)
     changed = {each.check: each.failures for each in manifest.findings}
     return SizeFigures(
         size=manifest.size,

@@ -33,7 +33,6 @@ class Sweep:
     """From the smallest size up."""
     base: Measurement | None
     sizes: dict[int, Measurement]
-    """All in the ids of the largest size."""
     learned: list[int]
     """The ids of the learned tokens, by rank. Each size has the first `obtained` of them."""
 
@@ -43,22 +42,31 @@ class Sweep:
 
     def uses(self, size: int) -> Integers:
         """How often the held-out text uses each learned token of a size."""
-        return self.sizes[size].usage[ALL].counts[self.learned[: self.manifests[size].obtained]]
+        return self.sizes[size].usage[ALL].counts[self.learned_in(size)]
+
+    def learned_in(self, size: int) -> list[int]:
+        """The ids that a size gives its learned tokens, by rank."""
+        ids, tokens = self.sizes[size].vocabulary.tokenizer.ids, self.largest.vocabulary.tokenizer.tokens
+        return [ids[tokens[id]] for id in self.learned[: self.manifests[size].obtained]]
 
 
 def measure(
     manifests: dict[int, Manifest],
-    largest: Vocab,
+    vocabs: dict[int, Vocab],
     base: Vocab | None,
     pieces: Sequence[str],
     measured: Measured,
     heldout: Sequence[Passage],
     segmenter: Segmenter,
 ) -> Sweep:
-    """`pieces` are the ranked ones. Sizes differ only in their special tokens' ids, so one vocabulary serves all."""
-    vocabulary, specials = TokenTexts(largest), manifests[max(manifests)].special_tokens
+    """`pieces` are the ranked ones. Sizes that differ only in their special tokens' ids may share one vocabulary."""
+    largest, specials = vocabs[max(vocabs)], manifests[max(manifests)].special_tokens
+    texts = {vocab: TokenTexts(vocab) for vocab in set(vocabs.values())}
     encodings = [
-        (vocabulary, _encoding(measured.sizes[size], {id: specials[t] for t, id in manifest.special_tokens.items()}))
+        (
+            texts[vocabs[size]],
+            _encoding(measured.sizes[size], {id: vocabs[size].ids[t] for t, id in manifest.special_tokens.items()}),
+        )
         for size, manifest in manifests.items()
     ]
     if base and measured.base:

@@ -1,15 +1,18 @@
 """Add special tokens and templates."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from tokgraft.config.groups import Runtime, Special, Template
+from tokgraft.config.groups import Mode, Runtime, Special, Template
 from tokgraft.errors import TokgraftError
 from tokgraft.families.editing import add_specials
 from tokgraft.families.presegment import CONFIG_KEY
+from tokgraft.families.removing import check_replaceable, in_place_of
 from tokgraft.families.templates import with_template
 from tokgraft.formats import stored
+from tokgraft.learn.ranking import least_useful
 from tokgraft.util.files import read_json
 
 log = logging.getLogger("tokgraft")
@@ -23,9 +26,23 @@ def inject(
     template: Template | str | None = None,
     chat_template: str | None = None,
     runtime: Runtime | None = None,
+    mode: Mode = "add",
+    removals: Sequence[Path] = (),
 ) -> None:
+    """A new special token takes the id that it `replaces`, or comes last, or in `mode: replace` takes the next id."""
     base = stored.load_base(original) if any(special.id is not None for special in specials) else None
-    result = add_specials(stored.load(grafted), specials, fixed=len(base.tokens) if base else 0)
+    result = stored.load(grafted)
+    named = [special for special in specials if special.replaces]
+    for special in named:
+        check_replaceable(result, special.replaces or "")
+        if special.token in result.ids:
+            raise TokgraftError(f"{special.token!r} exists already, so it can't replace another token. Choose another.")
+    result = in_place_of(add_specials(result, named, fixed=0), {each.replaces or "": each.token for each in named})
+    size = len(result.tokens)
+    result = add_specials(result, [each for each in specials if not each.replaces], len(base.tokens) if base else 0)
+    if mode == "replace":
+        new = result.tokens[size:]
+        result = in_place_of(result, dict(zip(least_useful(removals, result, len(new)), new, strict=True)))
     if template:
         result = with_template(result, template)
     elif (bos := result.role("bos")) and not result.has_template and _began_bare(original):

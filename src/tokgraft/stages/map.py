@@ -19,6 +19,7 @@ def map(
     folder: Path,
     copies: dict[str, str],
     dense_length: int | None = None,
+    respelled: bool = False,
 ) -> None:
     """Complete the folder. `copies` gives for a special token the base token or role that it copies."""
     result = stored.load(tokenizer)
@@ -26,5 +27,5 @@ def map(
         log.warning(
             "Size %s has no token for %d characters of the corpus: unknown.tsv lists them.", folder.name, len(unknown)
         )
-    idmap = map_ids(result, stored.load_base(original), copies)
+    idmap = map_ids(result, stored.load_base(original), copies, respelled)
     write_folder(folder, Artifact(result, idmap, dense_length, unknown).files())

@@ -40,7 +40,10 @@ def report(
     built = Artifact.load(largest)
     sweep = measure(
         {recipe.size: recipe for recipe in recipes},
-        built.vocab,
+        {
+            recipe.size: built.vocab if built.idmap.appends_only else stored.load(largest.with_name(str(recipe.size)))
+            for recipe in recipes
+        },
         stored.load_base(original),
         [token.piece for token in ranked.tokens],
         shards.load(measured, Measured),

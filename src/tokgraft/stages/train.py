@@ -11,6 +11,7 @@ from tokgraft.corpus.readers import read_all
 from tokgraft.formats import stored
 from tokgraft.learn import continued_bpe, spm_trainer
 from tokgraft.learn.limits import Limits
+from tokgraft.learn.ranking import Ranking
 from tokgraft.learn.selection import select
 from tokgraft.learn.symbols import SymbolText
 from tokgraft.util.files import to_json, write
@@ -37,6 +38,9 @@ def train(
     threads: int = 1,
 ) -> None:
     """Rank enough tokens for sizes of `fewest` to `most` new tokens."""
+    if not segmented:
+        write(ranking, to_json(Ranking([], 0, {}, {})))
+        return
     tokenizer = stored.load(stock)
     corpus = SymbolText.load(segmented, threads)
     limits = Limits(min_documents, max_words, segmenter)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tokgraft.artifact.manifest import Verdict
 from tokgraft.artifact.versions import digests_in, version_of
-from tokgraft.config.groups import BaseOptions, Method, Runtime
+from tokgraft.config.groups import BaseOptions, Method, Mode, Runtime
 from tokgraft.config.sources import InputFile
 from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_all
@@ -54,6 +54,9 @@ def verify(
     base_path: Path | None = None,
     base_options: BaseOptions | None = None,
     changed: tuple[str, ...] = (),
+    mode: Mode = "add",
+    within: int = 0,
+    replaced: tuple[str, ...] = (),
 ) -> None:
     """One job checks the whole sweep, so that transformers loads and the base encodes only once.
 
@@ -72,7 +75,9 @@ def verify(
         auto_class()
         encoding.result()
 
-    sweep = _Sweep(base, ground, reference, len(documents), read_all(protect), method, specials, required_terms)
+    sweep = _Sweep(
+        base, ground, reference, len(documents), read_all(protect), method, specials, required_terms, mode, replaced
+    )
     tasks: list[Any] = [partial(sweep.check, folder) for folder in folders]
     tasks.append(partial(sweep.check_base, base_path, base_options or BaseOptions()))
     *checked, truth = forked_map(lambda at: tasks[at](), range(len(tasks)), threads)
@@ -80,9 +85,9 @@ def verify(
     found: dict[int, Verdict] = {}
     smaller = None
     for size, each in zip(sizes, checked, strict=True):
-        findings = [*each.verdict.findings, *sweep.against(each, truth, changed), _nested(each.learned, smaller)]
+        findings = [*each.verdict.findings, *sweep.against(each, truth, changed), _nested(each.learned, smaller, mode)]
         _raise_if_broken(findings, size)
-        asked = size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
+        asked = within if mode == "trim" else size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
         findings.sort(key=lambda finding: finding.promise)
         found[size], smaller = replace(each.verdict, asked=asked, findings=findings), each.learned
     if truth.differences and not checked[0].has_class:

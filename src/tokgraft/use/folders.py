@@ -9,6 +9,7 @@ import msgspec
 from tokgraft.artifact import versions
 from tokgraft.artifact.folder import Artifact, lineage
 from tokgraft.errors import TokgraftError
+from tokgraft.families.chat import chat_templates
 from tokgraft.families.editing import is_bare_model
 from tokgraft.families.vocab import Json, Vocab
 from tokgraft.formats.layout import VOCABULARY_FILES
@@ -21,12 +22,6 @@ from tokgraft.formats.stored import (
 from tokgraft.util.files import write
 
 log = logging.getLogger("tokgraft")
-
-
-def chat_templates(config: Json) -> dict[str, str]:
-    """The templates of a config, by name."""
-    held = config.get("chat_template") or []
-    return {"default": held} if isinstance(held, str) else {each["name"]: each["template"] for each in held}
 
 
 def files_of(tokenizer: Vocab, original: Vocab, lineage: dict[str, bytes]) -> dict[str, bytes]:

@@ -14,6 +14,7 @@ from transformers import BatchEncoding
 from tokgraft.artifact.folder import lineage
 from tokgraft.errors import TokgraftError
 from tokgraft.families import presegment
+from tokgraft.families.chat import chat_templates
 from tokgraft.families.codec import Codec, Ids, Sampler, Span
 from tokgraft.families.editing import with_added
 from tokgraft.families.presegment import AS_DEBERTA
@@ -56,7 +57,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         self.codec = Codec(vocab)
         self._original = self.codec
         self._lineage: dict[str, bytes] = {}
-        self._templates = set(folders.chat_templates(vocab.config).values())
+        self._templates = set(chat_templates(vocab.config).values())
         given: Json = keywords.OWN | copy.deepcopy(vocab.config) | settings
         self.sample_alpha: float | None = given.pop("sample_alpha")
         self.nbest_size: int = given.pop("nbest_size")
@@ -93,7 +94,7 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         changed = {key: value for key, value in self._settings().items() if self._loaded.get(key, ...) != value}
         files = folders.files_of(self.codec.vocab.configured(**changed), self._original.vocab, self._lineage)
         folders.save(files, Path(save_directory), self._templates)
-        self._templates |= set(folders.chat_templates(self._settings()).values())
+        self._templates |= set(chat_templates(self._settings()).values())
         return tuple(os.path.join(save_directory, name) for name in files)
 
     def save_vocabulary(self, save_directory: str, filename_prefix: str | None = None) -> tuple[str]:

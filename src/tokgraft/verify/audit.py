@@ -46,7 +46,7 @@ def audit(path: Path, base_path: Path, texts: Sequence[str] = ()) -> Audit:
     idmap = IdMap.appending(len(base.tokens), len(result.tokens))
     learned = [t for t in map(result.tokens.__getitem__, idmap.new_ids) if t not in base.ids and _is_learned(result, t)]
     findings += [
-        checks.ids_kept(result, base, respelled=type(result) is not type(base)),
+        checks.ids_kept(result, base, idmap, respelled=type(result) is not type(base)),
         checks.no_drift(new, old, idmap),
         _base_words_survive(result, base),
         _probes_changed(result, base),

@@ -33,10 +33,11 @@ def _languages(auto: Any) -> Iterator[tuple[str, object]]:
 
 
 def _frame(auto: Any, *texts: str, **options: str) -> object:
-    """The names of the model's inputs, and the ids and type ids around the texts, with None for a text."""
+    """The names of the model's inputs, and the tokens and type ids around the texts, with None for a text."""
     encoded = auto(*texts, **options, return_special_tokens_mask=True)
     ids = [
-        id if added else None for id, added in zip(encoded["input_ids"], encoded["special_tokens_mask"], strict=True)
+        auto.convert_ids_to_tokens(id) if added else None
+        for id, added in zip(encoded["input_ids"], encoded["special_tokens_mask"], strict=True)
     ]
     slots = zip(ids, encoded.get("token_type_ids") or [0] * len(ids), strict=True)
     return sorted(encoded), [slot for slot, _ in itertools.groupby(slots)]

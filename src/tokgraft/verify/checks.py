@@ -46,7 +46,7 @@ class Encoded:
         return {at for at, text in zip(places, decoded, strict=True) if text != self.texts[at]}
 
 
-def ids_kept(result: Vocab, base: Vocab | None, respelled: bool = False) -> Finding:
+def ids_kept(result: Vocab, base: Vocab | None, idmap: IdMap, respelled: bool = False) -> Finding:
     """Promise 1. With `respelled`, a token may be written in another way as long as it stands for the same text."""
     tokens, loaded = result.tokens, result.backend.get_vocab(with_added_tokens=True)
     failures = [
@@ -61,23 +61,24 @@ def ids_kept(result: Vocab, base: Vocab | None, respelled: bool = False) -> Find
         if piece != token
     ]
     if base:
-        failures += _base_ids_changed(result, base, respelled)
+        failures += _base_ids_changed(result, base, idmap, respelled)
     claim = (
         "Base ids keep their token and kind, and ids are unique" if base else "Ids are unique, and loading moves none"
     )
     return Check("ids", 1, claim).found(len(tokens), "ids", failures)
 
 
-def _base_ids_changed(result: Vocab, base: Vocab, respelled: bool) -> Iterable[str]:
-    for id, old in enumerate(base.tokens):
-        new = result.tokens[id] if id < len(result.tokens) else None
+def _base_ids_changed(result: Vocab, base: Vocab, idmap: IdMap, respelled: bool) -> Iterable[str]:
+    removed = {each.id for each in idmap.removed}
+    for id, old in ((id, old) for id, old in enumerate(base.tokens) if id not in removed):
+        new = None if (place := idmap.to_result(id)) is None else result.tokens[place]
         if new != old and not (respelled and new and _same_text(result, new, base, old)):
             yield f"id {id} was {old!r} and is {new!r}"
     for token in (base.added.keys() | result.added.keys() | base.unmatched) & base.ids.keys() & result.ids.keys():
         if base.kind(token) != result.kind(token):
             yield f"{token!r} was of kind {base.kind(token)} and is {result.kind(token)}"
-    for (piece, _, old_type), (_, _, new_type) in zip(base.model_pieces, result.model_pieces, strict=False):
-        if old_type != new_type:
+    for (piece, _, kind), old_id in zip(result.model_pieces, idmap.kept, strict=False):
+        if 0 <= old_id < len(base.model_pieces) and base.model_pieces[old_id][2] != kind:
             yield f"{piece!r} has another type in tokenizer.model"
 
 
@@ -89,20 +90,23 @@ def _same_text(result: Vocab, new: str, base: Vocab, old: str) -> bool:
 
 def no_drift(result: Encoded, base: Encoded, idmap: IdMap, waived: bool = False) -> Finding:
     """Promise 2, in each library."""
-    new_ids, compared, changed = set(idmap.new_ids), set[int](), set[int]()
+    new_ids, gone = set(idmap.new_ids), {each.id for each in idmap.removed}
+    compared, changed = set[int](), set[int]()
     for new, old in ((result.ids, base.ids), (result.sentencepiece_ids, base.sentencepiece_ids)):
         if new is not None and old is not None:
-            places = [at for at, ids in enumerate(new) if new_ids.isdisjoint(ids)]
+            places = [at for at, ids in enumerate(new) if new_ids.isdisjoint(ids) and gone.isdisjoint(old[at])]
             compared.update(places)
             changed.update(at for at in places if idmap.to_base(new[at]) != old[at])
     failures = [_versus(result, base, at) for at in sorted(changed)]
-    check = Check("no_drift", 2, "Text that uses no new id has the base's ids")
+    check = Check(
+        "no_drift", 2, f"Text that uses no new id{' and needed no removed one' * bool(gone)} has the base's ids"
+    )
     return check.found(len(compared), f"of {len(result.texts):,} texts, since the others use one", failures, waived)
 
 
-def protected(result: Encoded, base: Encoded) -> Finding:
+def protected(result: Encoded, base: Encoded, idmap: IdMap) -> Finding:
     """Promise 2 for protected text."""
-    failures = [_versus(result, base, at) for at, ids in enumerate(result.ids) if ids != base.ids[at]]
+    failures = [_versus(result, base, at) for at, ids in enumerate(result.ids) if idmap.to_base(ids) != base.ids[at]]
     return Check("protected", 2, "Protected text has the base's ids").found(len(result.texts), "texts", failures)
 
 
@@ -114,8 +118,8 @@ def reachable(result: Vocab, learned: Sequence[str]) -> Finding:
     return Check("reachable", 3, "Learned tokens are reachable and distinct").found(len(learned), "tokens", failures)
 
 
-def round_trips(result: Encoded, reference: Encoded) -> Finding:
-    """Promise 4. `reference` is the base or, from scratch, the empty tokenizer."""
+def round_trips(result: Encoded, reference: Encoded, trimmed: Collection[str] = ()) -> Finding:
+    """Promise 4. `reference` is the base or, from scratch, the empty tokenizer. `trimmed` characters are unknown."""
     failed: set[int] = set()
     libraries: list[Callable[[Encoded, Sequence[int]], set[int]]] = [Encoded.changed_by_tokenizers]
     if result.tokenizer.has_model:
@@ -124,6 +128,7 @@ def round_trips(result: Encoded, reference: Encoded) -> Finding:
         changed = changed_by(result, range(len(result.texts)))
         failed |= changed - changed_by(reference, sorted(changed)) if changed else set()
     marks = [t for t in _splitting(result.tokenizer) if t not in reference.tokenizer.added]
+    marks += trimmed
     if result.tokenizer.has_model and not reference.tokenizer.has_model:
         marks.append(SPACE)
     texts = [result.texts[at] for at in sorted(failed)]

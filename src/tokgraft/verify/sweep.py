@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tokgraft.artifact.folder import Artifact
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.manifest import Check, Finding, Verdict
-from tokgraft.config.groups import BaseOptions, Method, Runtime
+from tokgraft.config.groups import BaseOptions, Method, Mode, Runtime
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes
 from tokgraft.families.presegment import CONFIG_KEY, prepare
@@ -19,7 +19,7 @@ from tokgraft.families.vocab import Vocab
 from tokgraft.formats.huggingface import auto_tokenizer
 from tokgraft.formats.layout import is_hub_folder
 from tokgraft.formats.originals import by_own_encoders
-from tokgraft.verify import behaviour, checks
+from tokgraft.verify import behaviour, checks, removals
 from tokgraft.verify.behaviour import Behaviour
 from tokgraft.verify.checks import Encoded
 from tokgraft.verify.measured import HeldoutIds
@@ -66,6 +66,8 @@ class _Sweep:
     method: Method
     specials: Sequence[str]
     terms: Sequence[str]
+    mode: Mode
+    replaced: Sequence[str]
 
     @property
     def sample(self) -> list[int]:
@@ -92,14 +94,18 @@ class _Sweep:
         result = Encoded(tokenizer, self.reference.texts)
         specials = {token: tokenizer.ids[token] for token in self.specials}
         learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in specials}
+        lost = (
+            removals.dropped_characters(tokenizer, self.base, built.idmap) if self.base and self.mode == "trim" else []
+        )
         verdict = Verdict(
             vocab_size=len(tokenizer.tokens),
             first_new_id=min(built.idmap.new_ids, default=len(tokenizer.tokens)),
             asked=len(learned),
             obtained=len(learned),
             special_tokens=specials,
-            findings=self._findings(built.idmap, result, list(learned)),
-            notes=_notes(tokenizer, self.specials),
+            findings=self._findings(built.idmap, result, list(learned), lost),
+            notes=_notes(tokenizer, self.specials, lost),
+            removed=len(built.idmap.removed),
         )
         has_class = tokenizer.config["tokenizer_class"] != classes.PLAIN
         differences = checks.auto_differences(result.only(self.sample), auto, PROBES)
@@ -117,19 +123,25 @@ class _Sweep:
             findings.append(behaviour.CHECK.skipped("a bare file has no class, templates or settings"))
         return findings
 
-    def _findings(self, idmap: IdMap, result: Encoded, learned: list[str]) -> list[Finding]:
+    def _findings(self, idmap: IdMap, result: Encoded, learned: list[str], lost: list[str]) -> list[Finding]:
         tokenizer, unigram = result.tokenizer, self.method == "unigram"
         findings = [
-            checks.ids_kept(tokenizer, self.base, respelled=unigram),
+            checks.ids_kept(tokenizer, self.base, idmap, respelled=unigram),
             checks.reachable(tokenizer, learned),
             _mapped(tokenizer, self.base, idmap),
-            checks.round_trips(result, self.reference),
+            checks.round_trips(result, self.reference, lost),
             checks.libraries_agree(result, self.reference if self.base else None),
         ]
         if self.base:
             findings.append(checks.no_drift(result, self.reference, idmap, waived=unigram))
         if self.base and self.protected:
-            findings.append(checks.protected(Encoded(tokenizer, self.protected), Encoded(self.base, self.protected)))
+            findings.append(
+                checks.protected(Encoded(tokenizer, self.protected), Encoded(self.base, self.protected), idmap)
+            )
+        if self.base and not (self.mode == "add" and idmap.appends_only):
+            findings.append(removals.rightly_removed(tokenizer, self.base, idmap, self.mode, self.replaced))
+        if self.base and not unigram and (self.mode != "add" or tokenizer.scoring):
+            findings.append(removals.still_reachable(tokenizer, self.base))
         if self.terms or self.specials:
             findings.append(_single(tokenizer, self.terms, self.specials))
         return findings
@@ -164,14 +176,14 @@ def _single(tokenizer: Vocab, terms: Sequence[str], specials: Sequence[str]) -> 
     )
 
 
-def _nested(learned: dict[str, int], smaller: dict[str, int] | None) -> Finding:
+def _nested(learned: dict[str, int], smaller: dict[str, int] | None, mode: Mode) -> Finding:
     """Promise 8, against the next smaller size."""
     failures = [
         f"{token!r} has id {learned.get(token)}, and {id} in the smaller size"
         for token, id in (smaller or {}).items()
-        if learned.get(token) != id
+        if token not in learned or (learned[token] != id and mode != "trim")
     ]
-    check = Check("nested", 8, "Smaller sizes have the same tokens at the same ids")
+    check = Check("nested", 8, "Smaller sizes have the same tokens" + " at the same ids" * (mode != "trim"))
     return (
         check.skipped("this is the smallest size") if smaller is None else check.found(len(smaller), "tokens", failures)
     )
@@ -188,8 +200,12 @@ def _raise_if_broken(findings: list[Finding], size: int) -> None:
         raise TokgraftError("\n".join([*broken, "Nothing was published. Please report this with the config."]))
 
 
-def _notes(tokenizer: Vocab, specials: Sequence[str]) -> list[str]:
+def _notes(tokenizer: Vocab, specials: Sequence[str], lost: list[str]) -> list[str]:
     notes = []
+    if lost:
+        notes.append(
+            f"Size {len(tokenizer.tokens):,} drops {len(set(lost)):,} of the base's characters, which become unknown."
+        )
     if matched := checks.matched_controls(tokenizer, specials):
         shown = ", ".join(matched[:10])
         notes.append(f"tokenizer.json can't keep these control tokens from matching in text: {shown}.")
