@@ -146,7 +146,9 @@ def test_real_models_extend_and_run(tmp_path, base, kind, prompt, options):
         record = read_json(folder / "checkpoint.json")["calibration"]
         scores = record["bits_per_byte"]
         assert record["kept"] and scores["heldout"]["after"] < scores["heldout"]["before"]
-        assert scores["protected"]["base"] <= scores["protected"]["after"] and "on protected text" in run.output
+        # New rows can only take probability from the old ones. They may cost protected text 2%.
+        assert 1 <= scores["protected"]["after"] / scores["protected"]["base"] < 1.02
+        assert "on protected text" in run.output
         extend(old, run[1000], texts=(DATA / "medical-zh.txt").read_text("utf-8").splitlines())
         change = new.get_input_embeddings().weight - old.get_input_embeddings().weight
         assert change[:first].abs().max() == 0 and change[first:].abs().max() > 0.01
