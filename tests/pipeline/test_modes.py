@@ -1,7 +1,6 @@
 """`mode: replace` and `mode: trim` on every family, through the stock loaders."""
 
 import json
-import shutil
 
 import pytest
 from hypothesis import given
@@ -32,7 +31,10 @@ class Case:
         self.model = spm(self.folder) if (self.folder / "tokenizer.model").exists() else None
 
 
-@pytest.fixture(scope="module", params=[f"{name} {mode}" for name in ("llama", "qwen", "t5", "bert") for mode in ("replace", "trim")])
+@pytest.fixture(
+    scope="module",
+    params=[f"{name} {mode}" for name in ("llama", "qwen", "t5", "bert") for mode in ("replace", "trim")],
+)
 def case(request, once):
     name, mode = request.param.split()
     base = request.getfixturevalue(f"{name}_style")
@@ -54,7 +56,9 @@ def test_sizes_ids_and_the_mapping(case):
     assert [row["id"] for row in case.mapping["rows"]] == [id for id, kept in enumerate(case.kept) if kept < 0]
     assert case.gone == {id for id, token in enumerate(old) if token not in new}
     assert len(case.gone) == manifest(case.folder)["removed"] == (81 if case.mode == "replace" else 91)
-    assert case.gone.isdisjoint(case.base.all_special_ids) and not any("[unused" in old[id] for id in case.gone if case.mode == "replace")
+    assert case.gone.isdisjoint(case.base.all_special_ids) and not any(
+        "[unused" in old[id] for id in case.gone if case.mode == "replace"
+    )
     stayed = [(id, kept) for id, kept in enumerate(case.kept) if kept >= 0]
     assert all(id == (kept if case.mode == "replace" else place) for place, (id, kept) in enumerate(stayed))
     assert stayed == sorted(stayed, key=lambda pair: pair[1])
@@ -85,14 +89,23 @@ def test_templates_and_protected_text_keep_their_tokens(case):
 
 def test_a_smaller_size_has_the_first_tokens_of_a_larger(case):
     small, large = (json.loads((case.done[size] / "mapping.json").read_text("utf-8")) for size in case.sizes)
-    learned = [{(row["token"], row["id"] if case.mode == "replace" else 0) for row in each["rows"] if row["token"] != "<|tool|>"} for each in (small, large)]
+    learned = [
+        {
+            (row["token"], row["id"] if case.mode == "replace" else 0)
+            for row in each["rows"]
+            if row["token"] != "<|tool|>"
+        }
+        for each in (small, large)
+    ]
     assert learned[0] <= learned[1] and len(learned[0]) == (30 if case.mode == "replace" else 40)
 
 
 def test_a_trim_alone_counts_the_whole_corpus_and_moves_the_special_ids(tmp_path, qwen_style):
     """Only one of many documents uses the word, and the sample of three misses it."""
     base = auto(qwen_style)
-    word = next(base.decode([id]) for id in range(899, 0, -1) if base.decode([id])[1:].isalpha() and base.decode([id]).isascii())
+    word = next(
+        base.decode([id]) for id in range(899, 0, -1) if base.decode([id])[1:].isalpha() and base.decode([id]).isascii()
+    )
     assert len(ids(base, word)) == 1
     corpus = saved(tmp_path / "c.txt", *CHINESE.splitlines(), word * 50)
     config = {"corpus": corpus, "heldout": DATA / "nusantara.txt", "sample": {"documents": 3}}

@@ -35,7 +35,9 @@ def test_what_had_to_stay(base):
 
 def test_ids_that_moved(base):
     result = without(base, [base.tokens[899]])
-    assert "moved from id" in complaints(result, base, "replace") and "the size was" in complaints(result, base, "replace")
+    assert "moved from id" in complaints(result, base, "replace") and "the size was" in complaints(
+        result, base, "replace"
+    )
     assert "not in the base's order" in complaints(result.renumbered(result.tokens[::-1]), base)
 
 

@@ -68,6 +68,7 @@ rule report:
             "report",
             stages.ReportSettings(
                 name=asked.name,
+                config=asked.model_dump(mode="json", exclude_defaults=True),
                 segmenter=plan.segmenter,
                 passages=asked.report.passages,
                 method=asked.graft_method,
@@ -80,6 +81,7 @@ rule report:
         ranking=rules.train.output.ranking,
         heldout=rules.sample.output.heldout,
         measured=rules.verify.output.measured,
+        removals=REMOVALS,
     output:
         page=report(plan.root / "report.html", caption="../report/page.rst", category="Tokenizers"),
         summary=report(plan.root / "summary.tsv", caption="../report/summary.rst", category="Tokenizers"),

@@ -15,6 +15,8 @@ with Job(ReportSettings) as job:
         summary=job.path("summary"),
         figures=job.path("figures"),
         name=job.settings.name,
+        config=job.settings.config,
+        removals=job.paths("removals"),
         segmenter=job.settings.segmenter,
         passages=job.settings.passages,
         method=job.settings.method,

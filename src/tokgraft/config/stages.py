@@ -129,6 +129,7 @@ class PublishSettings(Settings, frozen=True):
 
 class ReportSettings(Settings, frozen=True):
     name: str
+    config: dict[str, Any]
     segmenter: Segmenter
     passages: bool
     method: Method

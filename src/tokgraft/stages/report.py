@@ -1,6 +1,8 @@
 """Say how many tokens to add: held-out figures for every size, as a page, a table and JSON."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tokgraft.artifact.folder import Artifact
 from tokgraft.artifact.manifest import Manifest
@@ -33,6 +35,8 @@ def report(
     passages: bool = True,
     method: Method = "native",
     base_path: Path | None = None,
+    config: dict[str, Any] | None = None,
+    removals: Sequence[Path] = (),
 ) -> None:
     """`manifests` go from the smallest size up, and `largest` is the folder of the last. Nothing is encoded again."""
     ranked, root = read_json(ranking, Ranking), manifests[0].parent.parent
