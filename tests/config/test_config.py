@@ -15,6 +15,7 @@ from support.texts import ROOT
 
 from tokgraft.config import groups, trainer_options
 from tokgraft.config.schema import Config, parse
+from tokgraft.config.sources import Source
 from tokgraft.config.yaml_file import check_file
 from tokgraft.errors import TokgraftError
 
@@ -134,7 +135,7 @@ def test_init_writes_a_valid_config_and_overwrites_none(tmp_path):
 
 
 def test_the_reference_names_every_key():
-    nested = (groups.Source, groups.Sampling, groups.BaseOptions, groups.Special, groups.Template)
+    nested = (Source, groups.Sampling, groups.BaseOptions, groups.Special, groups.Template)
     keys = {*Config.model_fields, *trainer_options.LAYOUT, *trainer_options.LEARNING}
     keys |= {field.name for group in nested for field in dataclasses.fields(group)}
     assert keys - set(re.findall(r"`(\w+)`", (ROOT / "docs/config.md").read_text("utf-8"))) == set()
