@@ -32,7 +32,7 @@ include: "workflow/rules/model.smk"
 
 
 rule all:
-    default_target: True
+    default_target: session.is_default
     input:
         expand(rules.publish.output.manifest, size=asked.sizes),
         rules.report.output,
@@ -40,12 +40,4 @@ rule all:
 
 
 onstart:
-    session.tidy()
-
-
-onsuccess:
-    session.succeeded()
-
-
-onerror:
-    session.failed()
+    session.jobs_start()

@@ -4,17 +4,22 @@ import importlib
 
 TYPE_CHECKING = False  # Every job imports this module, so it loads nothing, not even `typing`.
 if TYPE_CHECKING:
+    from tokgraft.api import Result, build
     from tokgraft.errors import TokgraftError
+    from tokgraft.planning.launch import SNAKEFILE
     from tokgraft.use.nemo import NemoTokenizer
     from tokgraft.use.pair import TokenizerPair
     from tokgraft.use.tokenizer import Tokenizer
 
-__all__ = ["NemoTokenizer", "Tokenizer", "TokenizerPair", "TokgraftError"]
+__all__ = ["SNAKEFILE", "NemoTokenizer", "Result", "Tokenizer", "TokenizerPair", "TokgraftError", "build"]
 _MODULES = {
+    "SNAKEFILE": "planning.launch",
     "NemoTokenizer": "use.nemo",
+    "Result": "api",
     "Tokenizer": "use.tokenizer",
     "TokenizerPair": "use.pair",
     "TokgraftError": "errors",
+    "build": "api",
 }
 
 

@@ -7,7 +7,7 @@ from snakemake.cli import parse_args
 from support.bases import SMOLLM2
 from support.builds import tokgraft, write_config
 
-from tokgraft.api import PIPELINE, with_limits
+from tokgraft.planning.launch import PIPELINE, with_limits
 
 SLURM = PIPELINE / "profiles/slurm"
 

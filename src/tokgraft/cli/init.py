@@ -7,15 +7,20 @@ from tokgraft.errors import TokgraftError
 
 CONFIG = """\
 name: my-tokenizer          # results go to results/<name>/
-corpus: [data/*.txt]        # files, folders or globs: text, JSON Lines, CSV, TSV or Parquet
+corpus: [data/*.txt]        # files, folders or globs: text, JSON Lines, chat records, CSV, Parquet and more
 base: HuggingFaceTB/SmolLM2-135M-Instruct   # hub id, folder or file; leave out to train from scratch
 new_tokens: [4000, 8000]    # one size or a sweep; or set vocab_size, the total
 boundaries: phrases         # words | phrases | open
 
+# mode: add                       # add | replace (keeps the base's size) | trim (shrinks it to vocab_size)
+# min_documents: 5                # a token must occur in so many documents, which keeps rare private text out
+# checkpoint: true                # also write the base's model with the new tokens; {calibrate: true} trains them
 # heldout: data/test.txt          # otherwise split off the corpus
 # protect: [english.txt]          # text that must keep the base's ids
 # required_terms: glossary.txt    # one term a line; each becomes one token
 # special_tokens: ["<|tool|>"]
+
+# `tokgraft build --keys` lists the other keys.
 """
 
 
@@ -29,4 +34,4 @@ def run(options: Namespace) -> None:
             file.write(CONFIG)
     except FileExistsError:
         raise TokgraftError(f"{options.path} exists already. Name another file.") from None
-    print(f"Wrote {options.path}. Set its corpus, then run: tokgraft build --configfile {options.path} --cores 8")
+    print(f"Wrote {options.path}. Set its corpus, then run: tokgraft build --configfile {options.path}")

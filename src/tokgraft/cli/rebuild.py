@@ -8,21 +8,21 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tokgraft.cli.build import add_run_options
 from tokgraft.errors import TokgraftError
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("manifest", type=Path, help="a manifest.json, or its recipe")
-    parser.add_argument("--profile", help="`slurm`, or any Snakemake profile")
-    parser.set_defaults(snakemake=[])
+    add_run_options(parser)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     from importlib import metadata
 
-    from tokgraft.api import launch
     from tokgraft.artifact.recipes import find_recipe
     from tokgraft.config.schema import parse
+    from tokgraft.planning.launch import launch
     from tokgraft.planning.plan import Plan
     from tokgraft.util.libraries import libraries
 
@@ -41,4 +41,4 @@ def run(options: Namespace) -> None:
             print(f"tokgraft: the manifest has {name}=={version}; another may give other bytes.", file=sys.stderr)
     print(f"Rebuilding version {manifest['version']} of size {manifest['size']}.", file=sys.stderr, flush=True)
     expect = {manifest["size"]: manifest["version"]}
-    launch(manifest["settings"] | {"expect": expect}, options.profile, options.snakemake)
+    return launch(manifest["settings"] | {"expect": expect}, options.profile, options.snakemake, options.verbose)

@@ -1,6 +1,5 @@
 """The Snakefile's side of a run: start it, make each job's command, and say how it ended."""
 
-import fcntl
 import os
 import shlex
 import sys
@@ -9,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from tokgraft.artifact.names import MANIFEST
 from tokgraft.artifact.versions import RESULTS
@@ -17,29 +16,45 @@ from tokgraft.config.schema import parse
 from tokgraft.config.stages import Settings
 from tokgraft.config.yaml_file import check_file
 from tokgraft.errors import TokgraftError
-from tokgraft.planning.closing import closing_message, logged
+from tokgraft.planning.closing import built, failure, partly_built
+from tokgraft.planning.console import Console
 from tokgraft.planning.fingerprint import PACKAGE, fingerprint
+from tokgraft.planning.locks import lock_conda, lock_name
+from tokgraft.planning.outcome import Outcome
 from tokgraft.planning.plan import Plan
 from tokgraft.util.files import PARTIAL, read_json, remove, to_json, write
 
 
 class Session:
+    _open: ClassVar[dict[str, "Session"]] = {}
+    """By name. Snakemake reads a module again for each `use rule`."""
+
     def __init__(self, config: Mapping[str, Any], workflow: Any) -> None:
         """Exit with a short message if anything is wrong. Cluster jobs read the Snakefile too, but change nothing."""
         self._started = time.time()
         self._workflow, self._folder = workflow, Path(str(workflow.current_basedir))
+        self._is_module = not workflow.modifier.is_main_snakefile()
+        self._conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+        self.is_default = workflow.default_target is None
+        """A workflow that imports ours keeps its own first rule as its target."""
+        os.environ["TOKGRAFT_CONSTRAINTS"] = str(self._folder / "envs" / "constraints.txt")
         with _briefly():
-            for file in workflow.configfiles:
+            for file in () if self._is_module else workflow.configfiles:
                 check_file(Path(file))
             checked = parse(config)
-            if workflow.is_main_process:
-                self._lock()
-            self.plan = Plan(checked)
-            if workflow.is_main_process:
-                self.plan.inputs.save()
-                self._reopen_damaged()
-        self._logs_before = self._logs()
-        os.environ["TOKGRAFT_CONSTRAINTS"] = str(self._folder / "envs" / "constraints.txt")
+            root = str(RESULTS / checked.name)
+            if workflow.modifier.path_modifier.replace_prefix(root + "/") != root + "/":
+                raise TokgraftError(f"The module writes to {root}, and takes no prefix. Remove it, and set `name`.")
+            if earlier := self._open.get(checked.name):
+                if earlier.plan.config != checked:
+                    raise TokgraftError(f"Two modules would both write to {root}. Give each its own `name`.")
+                self.plan: Plan = earlier.plan
+            elif workflow.is_main_process:
+                self._locks = [lock_name(checked.name)]
+                self.plan = Plan(checked)
+                self._begin()
+            else:
+                self.plan = Plan(checked)
 
     def settings(self, job: str, settings: Settings, depends_on: object = None) -> str:
         """Save a job's settings to a file, for its rule to take as an input.
@@ -56,8 +71,8 @@ class Session:
 
     def script(self, name: str) -> Callable[..., str]:
         """The command that runs a script of workflow/scripts/ on a rule's named inputs, outputs and wildcards."""
-        conda = any(method.name == "CONDA" for method in self._workflow.deployment_settings.deployment_method)
-        program = ["python" if conda else sys.executable, str(self._folder / "workflow/scripts" / name), str(PACKAGE)]
+        python = "python" if self._conda else sys.executable
+        program = [python, str(self._folder / "workflow/scripts" / name), str(PACKAGE)]
 
         def command(wildcards: Any, input: Any, output: Any, threads: int) -> str:
             words = [*program, "--threads", str(threads)]
@@ -67,24 +82,56 @@ class Session:
 
         return command
 
-    def tidy(self) -> None:
-        """Remove what a killed run left half written."""
-        for path in list(self.plan.root.rglob(f".*{PARTIAL}")):
+    def jobs_start(self) -> None:
+        """The conda environment is whole by now."""
+        for lock in self._locks[1:]:
+            lock.close()
+
+    def _begin(self) -> None:
+        self.plan.inputs.save()
+        self._reopen_damaged()
+        for path in list(self.plan.root.rglob(f".*{PARTIAL}")):  # A killed run left these half written.
             remove(path)
+        if self._conda and not self._is_module:
+            self._locks.append(lock_conda())
+        self._logs_before = self._logs()
+        self._console = Console(self._workflow.output_settings, self._end)
+        self._open[self.plan.config.name] = self
 
-    def succeeded(self) -> None:
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):
-                thread.cancel()  # Snakemake would wait a second for its rate limiter before it exits.
-        asked = self._workflow.dag_settings
-        whole = not (asked.until or asked.omit_from or asked.allowed_rules or set(asked.targets) - {"all"})
-        print(closing_message(self.plan, self._ran(), whole, time.time() - self._started), file=sys.stderr)
+    def _end(self) -> None:
+        if not self._is_module:
+            for thread in threading.enumerate():
+                if isinstance(thread, threading.Timer):
+                    thread.cancel()  # Snakemake would wait a second for its rate limiter before it exits.
+        if outcome := self._outcome():
+            outcome.tell()
+        del self._open[self.plan.config.name]
+        for lock in self._locks:
+            lock.close()
 
-    def failed(self) -> None:
-        """Repeat each failed job's message, which Snakemake's own would bury."""
-        for log in self._ran():
-            for message in logged(log, "ERROR"):
-                print(f"\ntokgraft: {message}\n(from {log})", file=sys.stderr)
+    def _outcome(self) -> Outcome | None:
+        """Nothing if no build was meant, or if none of it is ours to tell."""
+        workflow, console, ran = self._workflow, self._console, self._ran()
+        only_submits = workflow.remote_execution_settings.immediate_submit
+        if not console.began or workflow.dryrun or workflow.touch or only_submits:
+            return None
+        if not console.succeeded:
+            ours = {log: said for log, said in console.failed.items() if log.parent == self.plan.root / "logs"}
+            if self._is_module and not ours:
+                return None
+            if console.interrupted:
+                return Outcome(error="Interrupted. Run the same command again to finish the build.")
+            return failure(ran, ours, console.killer(), console.stray, console.causes())
+        asked, seconds = workflow.dag_settings, time.time() - self._started
+        limited = asked.until or asked.omit_from or asked.allowed_rules or set(asked.targets) - {"all"}
+        whole = not (limited or self._is_module)
+        if whole or self.plan.root / "logs/report.log" in ran:
+            return built(self.plan, ran, whole, seconds)
+        if self._is_module:
+            return partly_built(self.plan, ran, seconds, "") if ran else None
+        return partly_built(
+            self.plan, ran, seconds, " Run the build without --until, --omit-from or targets to finish it."
+        )
 
     def _logs(self) -> dict[Path, int]:
         return {log: log.stat().st_mtime_ns for log in (self.plan.root / "logs").glob("*.log")}
@@ -105,17 +152,6 @@ class Session:
                 if marker.exists() and not _is_whole(record):
                     marker.unlink()
 
-    def _lock(self) -> None:
-        """The system drops this lock when the process dies, so a killed run leaves none behind."""
-        RESULTS.mkdir(exist_ok=True)
-        self._held = (RESULTS / ".lock").open("a")
-        try:
-            fcntl.flock(self._held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise TokgraftError(
-                f"Another build is running in {Path.cwd()}. Wait for it to end, or build in another folder."
-            ) from None
-
 
 @contextmanager
 def _briefly() -> Iterator[None]:
@@ -123,8 +159,10 @@ def _briefly() -> Iterator[None]:
     try:
         yield
     except (TokgraftError, OSError) as error:
-        print(f"tokgraft: {error}", file=sys.stderr)
+        Outcome(error=str(error)).tell()
         raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
 
 
 def _is_whole(record: Path) -> bool:
