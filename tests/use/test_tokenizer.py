@@ -254,11 +254,6 @@ def test_a_bare_model_has_sentencepieces_ids_also_once_saved(tmp_path, options):
     assert tokenizer.decode(tokenizer.encode("the and the")) == "the and the"
 
 
-def test_a_folder_without_a_model_points_to_autotokenizer(on_qwen):
-    with pytest.raises(TokgraftError, match="AutoTokenizer"):
-        Tokenizer.from_pretrained(on_qwen[300])
-
-
 @pytest.mark.parametrize("name", ["llama", "unigram", "t5", "bare"])
 def test_added_tokens_are_appended_and_saved(folders, llama_style, name, tmp_path):
     tokenizer = Tokenizer.from_pretrained(folders.get(name, llama_style))

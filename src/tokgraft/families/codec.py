@@ -20,6 +20,7 @@ from tokgraft.families.editing import MODEL_DECIDES, hiding
 from tokgraft.families.frame import Frame
 from tokgraft.families.presegment import AS_DEBERTA
 from tokgraft.families.registry import recognise
+from tokgraft.families.to_spm import pieces_model
 from tokgraft.families.vocab import Json, Vocab
 
 if TYPE_CHECKING:
@@ -166,7 +167,7 @@ class Codec:
     def _options(self, sampler: Sampler | None) -> Json:
         if sampler is None or sampler.nbest_size in (0, 1):
             return {}
-        kind = self.vocab.proto and self.vocab.proto.trainer_spec.model_type
+        kind = self._sampled and self._sampled.trainer_spec.model_type
         if kind not in (spm.UNIGRAM, spm.BPE):
             raise TokgraftError("Only a SentencePiece unigram or BPE model can sample. Leave `sample_alpha` out.")
         if not 0 <= sampler.alpha <= (1 if kind == spm.BPE else 1e6) or sampler.nbest_size > 512:
@@ -208,8 +209,12 @@ class Codec:
     @cached_property
     def _verbatim(self) -> SentencePieceProcessor:
         """The model for text that is normalised already."""
-        assert self.vocab.proto is not None
-        return spm.processor(spm.new(self.vocab.proto.trainer_spec.model_type, spm.pieces_of(self.vocab.proto)))
+        assert self._sampled is not None
+        return spm.processor(spm.new(self._sampled.trainer_spec.model_type, spm.pieces_of(self._sampled)))
+
+    @cached_property
+    def _sampled(self) -> spm.Model | None:
+        return self.vocab.proto or pieces_model(self.vocab)
 
     @cached_property
     def _reserved(self) -> set[int]:

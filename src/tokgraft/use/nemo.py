@@ -49,6 +49,12 @@ class NemoTokenizer:
         self.tokenizer = Tokenizer.from_pretrained(model_path, **settings)
         if not ignore_extra_whitespaces:
             self.tokenizer.codec = Codec(keeping_spaces(self.tokenizer.codec.vocab))
+            single, double = self.tokenizer.codec.encode(["a a", "a  a"])
+            if single == double and not self.tokenizer.codec.vocab.has_model:
+                raise TokgraftError(
+                    f"{model_path} folds spaces, and has no SentencePiece model in which to turn that off. "
+                    "Leave `ignore_extra_whitespaces` out, or load the folder that was built."
+                )
         self.trim_spm_separator_after_special_token = trim_spm_separator_after_special_token
         self.original_vocab_size = self.tokenizer.vocab_size
         self.add_special_tokens(special_tokens or [])

@@ -1,4 +1,4 @@
-"""`tokgraft.Tokenizer`: the transformers interface on SentencePiece."""
+"""`tokgraft.Tokenizer`: the transformers interface, on SentencePiece where there is a model."""
 
 import copy
 import os
@@ -18,7 +18,6 @@ from tokgraft.families.chat import chat_templates
 from tokgraft.families.codec import Codec, Ids, Sampler, Span
 from tokgraft.families.editing import with_added
 from tokgraft.families.presegment import AS_DEBERTA
-from tokgraft.families.spm import SPACE
 from tokgraft.families.vocab import ROLES, Json, Vocab
 from tokgraft.formats import hub, loading
 from tokgraft.use import folders, keywords
@@ -48,7 +47,7 @@ _TOKENIZED = _CALLED - {"padding", "truncation", "max_length", "pad_to_multiple_
 
 
 class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
-    """A built folder or a SentencePiece model, with sampling, run-time segmentation and whole words."""
+    """A tokenizer's folder or a SentencePiece model, with sampling, run-time segmentation and whole words."""
 
     def __init__(self, vocab: Vocab, **settings: Any) -> None:
         """Use `from_pretrained`."""
@@ -78,11 +77,6 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
             raise TokgraftError(f"{name} is no local path, and `{fetching[0]}` is not supported. Download it first.")
         path = hub.locate(str(Path(name, settings.pop("subfolder", None) or "")), settings.pop("revision", None))
         vocab = loading.read(path, to_run=True)
-        if not vocab.has_model:
-            raise TokgraftError(
-                f"{name} has no SentencePiece model, which tokgraft.Tokenizer runs on. "
-                "Load it with transformers' `AutoTokenizer.from_pretrained`."
-            )
         tokenizer = cls(vocab, name_or_path=name, **settings)
         tokenizer._lineage = lineage(path)
         return tokenizer
@@ -99,6 +93,8 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
 
     def save_vocabulary(self, save_directory: str, filename_prefix: str | None = None) -> tuple[str]:
         """Write the SentencePiece model alone."""
+        if not self.codec.vocab.has_model:
+            raise TokgraftError("This tokenizer has no SentencePiece model to write. Use `save_pretrained`.")
         path = Path(save_directory, "-".join(filter(None, [filename_prefix, "tokenizer.model"])))
         folders.check_writable(path)
         write(path, self.codec.vocab.files()["tokenizer.model"])
@@ -333,11 +329,16 @@ class Tokenizer(PreTrainedTokenizer):  # type: ignore[misc]
         vocab, cuts = self.codec.vocab, self.codec.runtime
         if token in vocab.byte_tokens or token == vocab.unknown:
             return token not in ("<0x09>", "<0x0A>", "<0x0D>")
-        if token in vocab.added or token in vocab.unmatched or token[0] == SPACE or token[0].isspace():
+        if token in vocab.added or token in vocab.unmatched:
             return False
+        text = vocab.spell(token).decode(errors="replace")
+        if text[0].isspace():
+            return False
+        if text[0] == "\ufffd":  # A part of a character, like a byte token.
+            return True
         # Where the text is cut at run time, the space mark alone says where a word starts.
         starts = [r"\p{Han}"] * (not cuts.jieba) + [presegment.PUNCTUATION] * (not cuts.split_punctuation)
-        return not any(presegment.pattern(start).match(token) for start in starts)
+        return not any(presegment.pattern(start).match(text) for start in starts)
 
     def offsets(self, text: str) -> list[Span]:
         """For each token of `tokenize(text)`, without sampling, its start and end in `text`."""
