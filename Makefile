@@ -5,7 +5,7 @@ WORKERS := -n 2 --dist worksteal
 .PHONY: run test test-all test-lowest lint constraints
 
 run: .venv/.installed
-	$(BIN)/snakemake --cores 8
+	$(BIN)/tokgraft build --cores 8
 
 # Offline and without torch, which tests/conftest.py enforces.
 test: .venv/.installed
