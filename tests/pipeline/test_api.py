@@ -101,7 +101,7 @@ def test_the_module_of_the_manual(tmp_path, llama_style):
     assert "Nothing to be done" in snakemake(tmp_path, "--cores", "1")
     assert "Built and verified" in snakemake(tmp_path, "results/medical/report.html")
 
-    changed = "use rule train from tokenizer as tokenizer_train with:\n    threads: 1"
+    changed = "use rule base from tokenizer as tokenizer_base with:\n    threads: 1"
     second = text[text.index("module ") : text.index("rule count")]
     second = re.sub(r"(?<= )tokenizer", "second", second)
     saved(tmp_path / "Snakefile", text, changed, second.replace('"medical"', '"other"'))

@@ -56,7 +56,7 @@ class Console(logging.Handler):
             case "run_info" if self.calm and self._shows_progress and not self._meter:
                 self._meter = Meter(self._stream, record.stats["total"])
             case "job_info" if self._meter and record.log:
-                self._meter.started(record.jobid, record.rule_name, Path(record.log[0]))
+                self._meter.started(record.jobid, record.rule_name, Path(record.log[0]), queued=not record.local)
             case "job_finished" if self._meter:
                 self._meter.finished(record.job_id)
             case "job_error":

@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from tqdm import tqdm
 
@@ -14,12 +14,20 @@ _QUICK = ("base", "sample", "reindex", "inject", "map", "publish", "report")
 """These rules get no plain line."""
 
 
+class _Job(NamedTuple):
+    rule: str
+    log: Path
+    queued: bool
+    stale: int | None
+    """When an earlier run wrote the log."""
+
+
 class Meter:
     """What a job is doing comes from its log, so it shows for a job on a cluster too."""
 
     def __init__(self, stream: TextIO, total: int) -> None:
         self._stream, self._total, self._done = stream, total, 0
-        self._running: dict[int, tuple[str, Path, int | None]] = {}
+        self._running: dict[int, _Job] = {}
         self._named = set(_QUICK)
         self._began, self._next_line = time.monotonic(), 60.0
         self._bar = tqdm(
@@ -34,8 +42,9 @@ class Meter:
         self._ticker = threading.Thread(target=self._tick, daemon=True)
         self._ticker.start()
 
-    def started(self, job: int, rule: str, log: Path) -> None:
-        self._running = self._running | {job: (rule, log, _changed(log))}
+    def started(self, job: int, rule: str, log: Path, queued: bool) -> None:
+        """A job that is `queued` on a cluster begins when it writes its log."""
+        self._running = self._running | {job: _Job(rule, log, queued, _changed(log))}
         if self._bar.disable and rule not in self._named:
             self._named.add(rule)
             self._line(rule)
@@ -64,9 +73,10 @@ class Meter:
 
     def _status(self) -> str:
         running = list(self._running.values())
-        begun = {rule: log for rule, log, before in running if _changed(log) not in (before, None)}
-        if running and not begun:
-            return "waiting for " + ", ".join(dict.fromkeys(rule for rule, _, _ in running))
+        begun = {job.rule: job.log for job in running if _changed(job.log) not in (job.stale, None)}
+        if not begun:
+            waiting = "waiting for " if any(job.queued for job in running) else ""
+            return waiting + ", ".join(dict.fromkeys(job.rule for job in running))
         return "; ".join(": ".join([rule, *_last_said(log)]) for rule, log in begun.items())
 
 
