@@ -107,6 +107,7 @@ def test_a_size_reads_rightly_in_every_mode(asked, obtained, removed, savings, l
 
 def test_init_shows_the_common_keys_and_help_points_to_the_rest():
     common = yaml.safe_load(re.sub(r"(?m)^# (?=\w+: )", "", CONFIG))
+    assert common.keys() <= Config.model_fields.keys()
     assert {"mode", "min_documents", "checkpoint"} <= common.keys()
-    assert "--keys" in CONFIG and "--keys" in tokgraft("build", "--help").stdout
+    assert "--keys" in tokgraft("build", "--help").stdout
     assert list(yaml.safe_load(tokgraft("build", "--keys").stdout)) == list(Config.model_fields)

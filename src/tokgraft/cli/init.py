@@ -19,8 +19,6 @@ boundaries: phrases         # words | phrases | open
 # protect: [english.txt]          # text that must keep the base's ids
 # required_terms: glossary.txt    # one term a line; each becomes one token
 # special_tokens: ["<|tool|>"]
-
-# `tokgraft build --keys` lists the other keys.
 """
 
 
@@ -35,3 +33,4 @@ def run(options: Namespace) -> None:
     except FileExistsError:
         raise TokgraftError(f"{options.path} exists already. Name another file.") from None
     print(f"Wrote {options.path}. Set its corpus, then run: tokgraft build --configfile {options.path}")
+    print("It has the common keys. `tokgraft build --keys` lists them all.")

@@ -93,10 +93,13 @@ def _warnings(logs: list[Path]) -> list[str]:
 
 def _current_logs(plan: Plan, ran: list[Path]) -> Iterator[Path]:
     """What an earlier run's job said still holds if its result is in use. A folder is moved only once, though."""
-    numbers = {"ingest": range(len(plan.groups)), "segment": plan.shards}
+    counted = range(sum(share < 1 for _, share in plan.groups))
+    numbers = {"ingest": range(len(plan.groups)), "count": counted, "segment": plan.shards}
+    removes = plan.config.mode != "add"
+    optional = {"checkpoint": plan.config.checkpoint, "count": removes, "cull": removes}
     for log in sorted((plan.root / "logs").glob("*.log"), key=lambda log: log.stat().st_mtime_ns):
         stage, _, number = log.stem.partition("-")
-        planned = stage != "checkpoint" or plan.config.checkpoint
+        planned = optional.get(stage, True)
         if log in ran or (
             planned and stage != "publish" and (not number or int(number) in numbers.get(stage, plan.config.sizes))
         ):
