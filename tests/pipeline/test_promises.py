@@ -140,7 +140,6 @@ def test_boundaries(opened, llama_style, tmp_path):
     assert len(list(filter(crossing.search, phrases))) > 50
 
 
-@pytest.mark.xfail(strict=True, reason="The quick encoder chops a long pre-token without a cut.")
 def test_open_on_a_long_paragraph(tmp_path, qwen_style):
     """`open` makes one pre-token of the last English line, whose 256th character ends inside ` pockets`."""
     folder = build(tmp_path, base=qwen_style, corpus=BOTH, new_tokens=3000, boundaries="open")[3000]

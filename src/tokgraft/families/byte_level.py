@@ -1,15 +1,16 @@
 """Byte-level BPE vocabularies: GPT-2, RoBERTa, SmolLM2, Qwen, Llama 3."""
 
 import codecs
-import string
-import unicodedata
+import logging
+import re
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
-from tokgraft.errors import TokgraftError
-from tokgraft.families import spm
+from tokgraft.families import gluing, spm
 from tokgraft.families.learned import Learned
 from tokgraft.families.vocab import Json, Vocab, all_merges, in_merge_order, steps
+
+log = logging.getLogger("tokgraft")
 
 _TAIL = r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 _LEAD, _SUFFIX = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
@@ -20,15 +21,16 @@ PATTERNS = {
     "llama3": r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}" + _TAIL,
     "o200k": rf"{_LEAD}{_UPPER}*{_LOWER}+{_SUFFIX}|{_LEAD}{_UPPER}+{_LOWER}*{_SUFFIX}|\p{{N}}{{1,3}}"
     + _TAIL.replace(r"[\r\n]*", r"[\r\n/]*"),
+    "tekken": rf"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*|\p{{N}}" + _TAIL.replace(r"[\r\n]*", r"[\r\n/]*"),
 }
+_PREFIX_SPACE = {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
+"""A step that does what `add_prefix_space` does."""
 BYTES_ONLY = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 
 # A visible Latin-1 byte stands for itself, and the others take the code points from U+0100 up.
 _HIDDEN = [byte for byte in range(256) if byte <= 0x20 or 0x7F <= byte <= 0xA0 or byte == 0xAD]
 _SHOW = {byte: 0x100 + place for place, byte in enumerate(_HIDDEN)}
 _HIDE = {byte: byte for byte in range(256)} | {shown: byte for byte, shown in _SHOW.items()}
-
-_MARKS = string.punctuation + "，。、；：？！（）《》〈〉「」『』【】“”‘’—–…·«»،؛؟।"
 
 
 def to_piece(text: bytes) -> str:
@@ -57,74 +59,71 @@ class ByteLevelBpe(Vocab):
         pieces = [(token.piece, 0.0, spm.NORMAL) for token in learned]
         return self.extended(pieces, merges=self.spec["model"]["merges"] + merges)
 
-    def opened(self) -> Self:
-        """Glue neighbouring matches of the base's pattern wherever no base token could span the joint."""
-        *before, last = steps(self.spec["pre_tokenizer"])
-        if last.get("use_regex"):
-            pattern = PATTERNS["gpt2"]
-        elif before and before[-1].get("behavior") == "Isolated" and "Regex" in before[-1]["pattern"]:
-            pattern = before.pop()["pattern"]["Regex"]
-        else:
-            return self
-        if pattern.startswith("(?>"):
-            return self
-        if last["type"] != "ByteLevel" or last["add_prefix_space"] or self._needs_whole_words():
-            raise TokgraftError(
-                "`boundaries: open` would change this base's ids, because it adds a prefix space to, or looks up, "
-                "whole pre-tokens. Use `boundaries: phrases`."
-            )
-        glued = f"(?>{pattern})(?:(?:{self._free_joints()})(?>{pattern}))*"
-        sequence = [*before, split_by(glued), last | {"use_regex": False}]
-        return self.edited(pre_tokenizer={"type": "Sequence", "pretokenizers": sequence})
+    def extended(self, pieces: Sequence[spm.Piece], **model: Any) -> Self:
+        """A model that looks pre-tokens up would find a new special token in a glued one."""
+        result, sequence = super().extended(pieces, **model), steps(self.spec["pre_tokenizer"])
+        old = _pattern_of(sequence[-2]) if len(sequence) > 1 else ""
+        new = gluing.guarding(old, {piece for piece, _, kind in pieces if kind != spm.NORMAL})
+        if new == old:
+            return result
+        return result._cutting_by([*sequence[:-2], sequence[-2] | {"pattern": {"Regex": new}}, sequence[-1]])
 
-    def _needs_whole_words(self) -> bool:
-        """Whether `ignore_merges` gives some token that merging alone doesn't."""
-        if not self.spec["model"].get("ignore_merges"):
-            return False
-        model = self.edited(model=self.spec["model"] | {"ignore_merges": False}).backend.model
-        return any(len(model.tokenize(token)) > 1 for token in self.tokens if token not in self.reserved)
-
-    def _free_joints(self) -> str:
-        """A pattern for the joints of letter, mark and space that lie inside no base token."""
-        joints = {_joint(*map(self.spell, merge)) for merge in self.spec["model"]["merges"]} - {None}
-        after_letters = {right for left, right in joints if _may_be_letter(left)}  # type: ignore[misc]
-        before_letters = {left for left, right in joints if _may_be_letter(right)}  # type: ignore[misc]
-        before_spaces = {left for left, right in joints if right == b" "}  # type: ignore[misc]
-
-        def free(marks: str, spanned: set[bytes]) -> str:
-            kept = [mark for mark in marks if not spanned & _fragments(mark.encode())]
-            return "[" + "".join(rf"\u{ord(mark):04X}" for mark in kept) + "]" if kept else "(?!)"
-
+    @property
+    def cost_of_opening(self) -> str | None:
+        _, split, _ = self._last_split()
+        if not _pattern_of(split) or gluing.is_glued(_pattern_of(split)):
+            return None
         return (
-            rf"(?<=\p{{L}})(?={free(' ' + _MARKS, after_letters)})"
-            rf"|(?<={free(_MARKS, before_letters)})(?=\p{{L}})"
-            rf"|(?<={free(_MARKS, before_spaces)})(?= )"
+            "llama.cpp, Ollama, and transformers 5 beside a Qwen 2 config.json ignore the pre-tokenizer that it needs"
         )
 
+    def opened(self) -> Self:
+        """Glue neighbouring matches of the base's pattern wherever that changes no id."""
+        before, split, last = self._last_split()
+        if not (pattern := _pattern_of(split)):
+            log.warning("`boundaries: open` acts as `phrases` here: the base's pre-tokenizer ends in no pattern.")
+        if not pattern or gluing.is_glued(pattern):
+            return self
+        spaced = last["add_prefix_space"]  # Then every pre-token gets a space, and only one that has it can be glued.
+        edges = {(left[-4:], right[:4]) for left, right in self.spec["model"]["merges"]}
+        merges = ((self.spell(left), self.spell(right)) for left, right in edges)
+        glued = gluing.glued(pattern, merges, self._looked_up(pattern, spaced), spaced)
+        return self._cutting_by([*before, split | {"pattern": {"Regex": glued}}, last])
 
-def _joint(left: bytes, right: bytes) -> tuple[bytes, bytes] | None:
-    """What a merge's halves hold of the characters that meet in it, unless it joins the bytes of one."""
-    if _continues(right[0]):
-        return None
-    start, end = len(left) - 1, 1
-    while start and _continues(left[start]):
-        start -= 1
-    while end < len(right) and _continues(right[end]):
-        end += 1
-    return left[start:], right[:end]
+    def _cutting_by(self, sequence: list[Json]) -> Self:
+        return self.edited(pre_tokenizer={"type": "Sequence", "pretokenizers": sequence})
+
+    def _last_split(self) -> tuple[list[Json], Json, Json]:
+        """The pre-tokenizer, as its first steps, the last that cuts, and the one that spells in bytes."""
+        *before, last = steps(self.spec["pre_tokenizer"])
+        if last["type"] != "ByteLevel":
+            return before, {}, last
+        if not last.get("use_regex", True):
+            return before[:-1], before[-1] if before else {}, last
+        before += [_PREFIX_SPACE] if last["add_prefix_space"] else []
+        return before, split_by(PATTERNS["gpt2"]), last | {"use_regex": False, "add_prefix_space": False}
+
+    def _looked_up(self, pattern: str, spaced: bool) -> str | None:
+        """With `ignore_merges`, a pattern for the text of the tokens that only a look-up gives."""
+        if not self.spec["model"].get("ignore_merges"):
+            return None
+        merge = self.edited(model=self.spec["model"] | {"ignore_merges": False}).backend.model.tokenize
+        unmerged = (token for token in self.tokens if token not in self.reserved and len(merge(token)) > 1)
+        # A pre-token holds whole characters, so the replacement character stands for itself or for nothing.
+        texts = {self.spell(token).decode(errors="replace") for token in unmerged}
+        texts |= {text.removeprefix(" ") for text in texts if spaced}
+        # The known patterns end no word before a small or caseless letter, unless it is a contraction.
+        words = {text for text in texts if pattern in PATTERNS.values() and text[-1:].isalpha() and "'" not in text}
+        # Reserved tokens are in the vocabulary too. There may be thousands, numbered, and their starts are enough.
+        others = texts - words | {re.sub(r"(?s)(?<=\d).*", "", token) for token in self.reserved}
+        return rf"{gluing.one_of(words)}(?![\p{{Ll}}\p{{Lo}}])|{gluing.one_of(others)}"
 
 
-def _continues(byte: int) -> bool:
-    return byte & 0xC0 == 0x80
-
-
-def _fragments(character: bytes) -> set[bytes]:
-    return {part for at in range(len(character)) for part in (character[at:], character[: at + 1])}
-
-
-def _may_be_letter(fragment: bytes) -> bool:
-    try:
-        # A character that Python doesn't know yet may be a letter to tokenizers.
-        return fragment.decode().isalpha() or unicodedata.category(fragment.decode()) == "Cn"
-    except UnicodeDecodeError:
-        return True
+def _pattern_of(step: Json) -> str:
+    """The regular expression whose matches a step makes into pre-tokens, if it does."""
+    keeps_matches = (step.get("behavior"), step.get("invert")) in (
+        ("Isolated", False),
+        ("Isolated", True),
+        ("Removed", True),
+    )
+    return str(step.get("pattern", {}).get("Regex", "")) if keeps_matches else ""

@@ -3,6 +3,7 @@
 Only statistics rest on these ids. Every check runs on the real loaders.
 """
 
+import re
 import unicodedata
 from collections.abc import Callable
 
@@ -23,6 +24,8 @@ stands between pre-tokens, unless `Vocab.joinable` shows where those meet."""
 
 MARK = "\U0010fffd"
 """A private character that documents must not hold."""
+_LONGEST = 256
+_CHOP = re.compile(rf".{{1,{_LONGEST}}}(?= |\Z)|.{{{_LONGEST}}}", re.DOTALL)
 
 
 def stream(tokenizer: Vocab) -> CorpusEncoder:
@@ -82,22 +85,35 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Corp
     cut = len(tokenizer.tokens)
     singles = [bytes([byte]) for byte in range(1, 256)]
     ids = {b"\0": cut} | {byte: tokenizer.ids.get(tokenizer.piece(byte), cut) for byte in singles}
-    for piece in dict.fromkeys(map("".join, tokenizer.spec["model"]["merges"])):
+    model = tokenizer.spec["model"]
+    looked_up = (
+        [t for t in tokenizer.tokens if t not in tokenizer.reserved and len(t) > 1]
+        if model.get("ignore_merges")
+        else []
+    )
+    for piece in dict.fromkeys([*map("".join, model["merges"]), *looked_up]):
         ids[tokenizer.spell(piece)] = tokenizer.ids[piece]
     ranks = {text: rank for rank, text in enumerate(ids)}
-    encoding = tiktoken.Encoding("", pat_str=r"[^\x00]{1,256}|\x00", mergeable_ranks=ranks, special_tokens={})
+    encoding = tiktoken.Encoding("", pat_str=r"[^\x00]+|\x00", mergeable_ranks=ranks, special_tokens={})
     by_rank = np.fromiter(ids.values(), np.int32)
 
     def encode(documents: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         if tokenizer.spec["normalizer"]:
             documents = [unicodedata.normalize("NFC", document) for document in documents]
         # By default `regex` lets go of the GIL at every match, and threads then spend their time handing it over.
-        texts = ["\0".join(pattern.findall(document, concurrent=False)) + "\0" for document in documents]
+        texts = ["\0".join(_chopped(pattern.findall(document, concurrent=False))) + "\0" for document in documents]
         found = encoding.encode_to_numpy("".join(texts), disallowed_special=())
         ends = np.flatnonzero(found == 0)[np.cumsum([text.count("\0") for text in texts]) - 1]
         return by_rank[found], np.diff(ends, prepend=-1)
 
     return encode
+
+
+def _chopped(words: list[str]) -> list[str]:
+    """Merging a long pre-token is slow, so it is cut, before a space if there is one."""
+    if max(map(len, words), default=0) <= _LONGEST:
+        return words
+    return [part for word in words for part in (_CHOP.findall(word) if len(word) > _LONGEST else [word])]
 
 
 def _joined(encoded: list[NDArray[np.int32]]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:

@@ -59,6 +59,11 @@ class Vocab(ABC):
         """Loosen the pre-tokenizer, without changing any ids, so that new tokens can cross spaces."""
         return self
 
+    @property
+    def cost_of_opening(self) -> str | None:
+        """What a user gives up with `opened`, as a clause. None where a build has no reason to offer that."""
+        return None
+
     def for_phrases(self) -> Self:
         """Make sure that tokens with a space inside will decode."""
         return self
