@@ -15,7 +15,9 @@ pytest.register_assert_rewrite("support")
 
 from support import bases  # noqa: E402
 from support.builds import build  # noqa: E402
-from support.texts import DATA  # noqa: E402
+from support.texts import DATA, ENGLISH  # noqa: E402
+
+from tokgraft.formats import loading  # noqa: E402
 
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -117,6 +119,25 @@ def on_smollm2(sweep):
 def toy(request):
     """Each family's toy base in turn, and its sweep."""
     return request.getfixturevalue(f"{request.param}_style"), request.getfixturevalue(f"on_{request.param}")
+
+
+@pytest.fixture(scope="session")
+def removing(request, once):
+    """`removing("qwen", "trim")` gives a sweep on that toy base, with protected text, and its two sizes."""
+
+    def swept(name, mode):
+        base = request.getfixturevalue(f"{name}_style")
+        size = len(loading.read(base).tokens)
+        sizes = [30, 80] if mode == "replace" else [size - 100, size - 50]
+        config = {"new_tokens": sizes} if mode == "replace" else {"vocab_size": sizes, "new_tokens": 40}
+
+        def make(folder):
+            (folder / "protect.txt").write_text(ENGLISH[3][:60], "utf-8")
+            return build(folder, base=base, mode=mode, **config, special_tokens=["<|tool|>"], protect="protect.txt")
+
+        return once(f"{name}_{mode}", make), sizes
+
+    return swept
 
 
 @pytest.fixture(scope="session")

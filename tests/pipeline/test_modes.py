@@ -11,7 +11,6 @@ from support.texts import DATA, ENGLISH
 
 from tokgraft.config.schema import parse
 from tokgraft.errors import TokgraftError
-from tokgraft.formats import loading
 
 CHINESE = (DATA / "medical-zh.txt").read_text("utf-8")
 WORDS = " ".join(ENGLISH).split()
@@ -35,18 +34,9 @@ class Case:
     scope="module",
     params=[f"{name} {mode}" for name in ("llama", "qwen", "t5", "bert") for mode in ("replace", "trim")],
 )
-def case(request, once):
+def case(request, removing):
     name, mode = request.param.split()
-    base = request.getfixturevalue(f"{name}_style")
-    size = len(loading.read(base).tokens)
-    sizes = [30, 80] if mode == "replace" else [size - 100, size - 50]
-    config = {"new_tokens": sizes} if mode == "replace" else {"vocab_size": sizes, "new_tokens": 40}
-
-    def make(folder):
-        protect = saved(folder / "protect.txt", ENGLISH[3][:60])
-        return build(folder, base=base, mode=mode, **config, special_tokens=["<|tool|>"], protect=protect)
-
-    return Case(mode, base, once(f"{name}_{mode}", make), sizes)
+    return Case(mode, request.getfixturevalue(f"{name}_style"), *removing(name, mode))
 
 
 def test_sizes_ids_and_the_mapping(case):

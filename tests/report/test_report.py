@@ -1,9 +1,7 @@
-import csv
 import itertools
 import json
 import math
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -12,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.bases import named
 from support.builds import build, tokgraft
+from support.reports import heldout_of, page_of, rows_of, summary_of
 from support.texts import DATA
 
 from tokgraft.config.groups import Segmenter
-from tokgraft.corpus import shards
 from tokgraft.corpus.words import Words
 from tokgraft.families.learned import Learned
 from tokgraft.formats import loading, stored
@@ -26,41 +24,10 @@ from tokgraft.report.embeddings import embeddings_of, parameters
 from tokgraft.report.usage import Encoding, Meter, TokenTexts
 from tokgraft.util.files import read_json
 
-HOSTILE = "</script><img src=x onerror=alert(1)><!-- {{7*7}} \u202e"
-
-
-def summary_of(built):
-    return json.loads((built.results / "summary.json").read_text("utf-8"))
-
-
-def rows_of(built):
-    with (built.results / "summary.tsv").open(encoding="utf-8") as file:
-        return list(csv.DictReader(file, delimiter="\t"))
-
-
-def page_of(built):
-    return (built.results / "report.html").read_text("utf-8")
-
-
-def heldout_of(built, source=None):
-    passages = shards.load(built.results / ".work" / "heldout.msgpack", list[shards.Passage])
-    return [document for each in passages if source in (None, each.source) for document in each.documents]
-
 
 def encode(folder, texts):
     backend = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     return [id for each in backend.encode_batch(texts, add_special_tokens=False) for id in each.ids]
-
-
-@pytest.fixture(scope="module")
-def mixed(tmp_path_factory, llama_style):
-    """Two sources, one with a formula for a name and markup and a special token for text."""
-    folder = tmp_path_factory.mktemp("mixed")
-    lines = [f"{HOSTILE} number {n} <|tool|> {HOSTILE}" for n in range(300)]
-    (folder / "=1+1.txt").write_text("\n".join(lines), "utf-8")
-    (folder / "protect.txt").write_text("The committee met.\n", "utf-8")
-    config = {"new_tokens": [100, 400], "special_tokens": ["<|tool|>"], "protect": "protect.txt"}
-    return build(folder, base=llama_style, corpus=[str(DATA / "medical-zh.txt"), "=1+1.txt"], **config)
 
 
 def test_figures_of_each_size_and_source_match_a_fresh_encoding(mixed):
@@ -112,19 +79,16 @@ def test_the_curve_is_near_the_truth_at_sizes_not_built(request, name):
         assert point["tokens"] == pytest.approx(truth, rel=0.02)
 
 
-def test_a_base_that_loses_the_text_is_explained_and_passages_can_be_left_out(tmp_path, t5_style):
-    built = build(tmp_path, base=t5_style, new_tokens=[50, 1500], report={"passages": False})
-    summary, page = summary_of(built), page_of(built)
+def test_a_base_that_loses_the_text_is_explained_and_passages_can_be_left_out(on_lossy):
+    summary, page = summary_of(on_lossy), page_of(on_lossy)
     assert summary["base_is_lossy"] and summary["sizes"][-1]["sources"]["(all)"]["savings"] < 0
     assert summary["recommended"]["new_tokens"] > 500 and summary["recommended"]["savings"] is None
     assert "The base can't spell" in page and "<th>Savings</th>" not in page
     assert 'id="passages"' not in page
 
 
-def test_unigram_method_has_only_measured_points_and_says_what_changed(tmp_path, llama_style):
-    config = {"method": "unigram", "report": {"passages": False}}
-    built = build(tmp_path, base=llama_style, new_tokens=[900], **config)
-    summary, page = summary_of(built), page_of(built)
+def test_unigram_method_has_only_measured_points_and_says_what_changed(by_unigram):
+    summary, page = summary_of(by_unigram), page_of(by_unigram)
     assert {point["kind"] for point in summary["curve"]} == {"measured"}
     assert summary["sizes"][0]["other_changed"] > 0
     assert "Given up" in page and "<samp>" not in page
@@ -208,75 +172,3 @@ def test_parameters(tmp_path, config, expected):
 @given(st.floats(1, 1e10))
 def test_ticks(most):
     assert 2 <= len(chart.ticks(most)) <= 6 and chart.ticks(most)[-1] <= most
-
-
-@pytest.fixture
-def browse():
-    """Open a page in Chromium. It may log nothing, open no dialog and request nothing but itself."""
-    from playwright.sync_api import sync_playwright
-
-    assert shutil.which("chromium"), "These tests need `chromium` on PATH."
-    with sync_playwright() as playwright:
-        browser, events = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
-
-        def open_page(file, **options):
-            page = browser.new_page(**options)
-            for event in ("console", "pageerror", "dialog"):
-                page.on(event, lambda what: events.append(str(what)))
-            page.on("request", lambda request: request.url == file.as_uri() or events.append(request.url))
-            page.goto(file.as_uri())
-            return page
-
-        yield open_page
-        browser.close()
-    assert events == []
-
-
-@pytest.mark.heavy
-def test_page_in_a_browser(browse, on_smollm2):
-    page = browse(on_smollm2.results / "report.html")
-    tokenizer = stored.load(on_smollm2[1200])
-    texts = {id: tokenizer.text(tokenizer.tokens[id]) for id in range(49152, 49152 + 1200)}
-    for size in (1200, 300):
-        page.select_option("#tokens select.size", str(size))
-        page.fill("#search", "患者")
-        expected = [str(id) for id, text in list(texts.items())[:size] if "患者".encode() in text]
-        assert expected and page.locator("#rows td:first-child").all_inner_texts() == expected
-        assert page.locator(f"#passages [data-size='{size}']:visible").count() == page.locator(".pair").count()
-    page.fill("#search", "49160")
-    assert page.inner_text("#found") == "1 of 300 tokens"
-
-    page.fill("#search", "")
-    page.select_option("#order", "unused")
-    assert page.inner_text("#found") == f"{rows_of(on_smollm2)[0]['unused_new_tokens']} of 300 tokens"
-    page.hover("#plot", position={"x": 1, "y": 50})
-    assert f"{summary_of(on_smollm2)['base']['(all)']['tokens']:,} at 0 (measured" in page.inner_text("#readout")
-
-
-@pytest.mark.heavy
-def test_hostile_text_on_a_dark_phone(browse, mixed, scratch_unigram):
-    for built in (scratch_unigram, mixed):
-        page = browse(built.results / "report.html", viewport={"width": 360, "height": 700}, color_scheme="dark")
-        page.click("summary")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 28)"
-    page.fill("#search", "</script")
-    assert "</script" in page.inner_text("#rows")
-    assert "</script><img src=x onerror=alert(1)>" in page.text_content("#passages")
-
-
-@pytest.mark.heavy
-def test_a_long_list_makes_rows_only_on_demand(browse, on_llama, tmp_path):
-    ids = range(100_000)
-    columns = {"ids": [*ids], "texts": [f"word{id}" for id in ids], "parts": [[] for _ in ids]}
-    uses = {size: [*ids] for size in ("300", "1200")}
-    before, data, after = re.split(r'(?<=application/json">)(.*?)(?=</script>)', page_of(on_llama))
-    file = tmp_path / "long.html"
-    file.write_text(before + json.dumps(json.loads(data) | columns | {"uses": uses}) + after, "utf-8")
-    page = browse(file)
-    assert page.inner_text("#found") == "100,000 of 100,000 tokens"
-    assert page.locator("#rows tr").count() == 100
-    page.locator("#rows tr").last.scroll_into_view_if_needed()
-    page.locator("#rows tr").nth(199).wait_for(state="attached")
-    page.select_option("#order", "uses")
-    assert page.locator("#rows td").first.inner_text() == "99999"

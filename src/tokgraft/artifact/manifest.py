@@ -58,10 +58,12 @@ class Verdict(Struct, frozen=True):
 
 
 class Manifest(Verdict, frozen=True):
-    """The part of `manifest.json` that the report shows."""
+    """The part of a recipe that the report shows."""
 
     size: int
     version: str
     settings: dict[str, Any]
+    inputs: dict[str, str]
+    tokgraft: str
     libraries: dict[str, str]
     corpus: dict[str, Any]

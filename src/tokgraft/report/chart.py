@@ -11,13 +11,16 @@ from tokgraft.report.curve import Point
 class Chart:
     right: float
     top: float
+    offset: int
+    """The axis shows a point's `added` plus this, which makes a vocabulary's size from scratch and in a trim."""
 
     @classmethod
-    def around(cls, points: Sequence[Point]) -> "Chart":
-        return cls(max(1, *(point.added for point in points)), max(1, *(point.tokens for point in points)) * 1.04)
+    def around(cls, points: Sequence[Point], offset: int) -> "Chart":
+        right = max(1, *(point.added + offset for point in points))
+        return cls(right, max(1, *(point.tokens for point in points)) * 1.04, offset)
 
     def x(self, added: float) -> float:
-        return round(100 * added / self.right, 2)
+        return round(100 * (added + self.offset) / self.right, 2)
 
     def y(self, tokens: float) -> float:
         return round(100 - 100 * tokens / self.top, 2)
@@ -34,6 +37,8 @@ def ticks(most: float) -> range:
 
 def short(number: float) -> str:
     """12.3M for 12,345,678."""
+    if number < 0:
+        return "−" + short(-number)
     number = float(f"{number:.3g}")
     power, suffix = next(each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k"), (0, "")) if number >= each[0])
     return f"{number / (power or 1):g}{suffix}"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tokgraft.config.groups import Mode
 from tokgraft.util.text import read_settings
 
 _WIDTHS = ("embedding_size", "hidden_size", "n_embd", "d_model", "dim")
@@ -13,11 +14,18 @@ class Embeddings(Struct, frozen=True):
     rows: int
     width: int
     tied: bool
+    bytes_each: int = 4
+
+    def megabytes(self, parameters: int) -> float:
+        return parameters * self.bytes_each / 1e6
 
 
-def parameters(model: Embeddings | None, vocab_size: int) -> int | None:
-    """Those that a vocabulary of this size adds. The model's spare rows are free."""
-    return max(vocab_size - model.rows, 0) * model.width * (1 if model.tied else 2) if model else None
+def parameters(model: Embeddings | None, vocab_size: int, mode: Mode = "add") -> int | None:
+    """Those that a vocabulary of this size adds, or fewer than none for a trim. The model's spare rows are free."""
+    if model is None:
+        return None
+    rows = {"add": max(vocab_size - model.rows, 0), "replace": 0, "trim": vocab_size - model.rows}[mode]
+    return rows * model.width * (1 if model.tied else 2)
 
 
 def embeddings_of(base: Path | None) -> Embeddings | None:
@@ -27,4 +35,5 @@ def embeddings_of(base: Path | None) -> Embeddings | None:
     rows, width = config.get("vocab_size"), next(filter(None, map(config.get, _WIDTHS)), None)
     if not isinstance(rows, int) or not isinstance(width, int):
         return None
-    return Embeddings(rows, width, bool(config.get("tie_word_embeddings", True)))
+    half = str(config.get("dtype") or config.get("torch_dtype")).endswith("16")
+    return Embeddings(rows, width, bool(config.get("tie_word_embeddings", True)), 2 if half else 4)

@@ -6,10 +6,13 @@ const pickers = [...document.querySelectorAll("select.size")];
 
 // The list of tokens. Rows are made only as the reader scrolls to them.
 const BATCH = 100;
-const folded = data.texts.map((text) => text.toLowerCase());
+const fold = (text) => text.normalize("NFKC").toLowerCase();  // As a normalising base does: ， finds the comma.
+const folded = data.texts.map(fold);
+const fragments = new Set(data.fragments);
+const sizes = Object.keys(data.sizes).sort((a, b) => a - b);
 const list = document.querySelector(".list");
-const hasParts = !list.querySelector("th[hidden]");
-let uses, matches;
+const hasParts = !$("parts").hidden;
+let shown, matches;  // The columns of the chosen size, and places in them.
 
 function chip(text, kind) {
   const span = document.createElement("span");
@@ -18,33 +21,48 @@ function chip(text, kind) {
   return span;
 }
 
+function firstSize(rank) {
+  const specials = data.texts.length - data.learned;
+  return Number(sizes.find((size) => rank >= data.learned || rank < data.sizes[size].ranks.length - specials));
+}
+
 function showMore() {
-  const shown = $("rows").rows.length;
-  for (const rank of matches.slice(shown, shown + BATCH)) {
+  const done = $("rows").rows.length;
+  for (const at of matches.slice(done, done + BATCH)) {
+    const rank = shown.ranks[at];
     const row = $("rows").insertRow();
-    const [id, token, parts, count] = [0, 1, 2, 3].map(() => row.insertCell());
+    const [id, token, parts, since, count] = [0, 1, 2, 3, 4].map(() => row.insertCell());
     token.className = parts.className = "tokens";
     parts.hidden = !hasParts;
-    id.append(data.ids[rank]);
+    since.hidden = sizes.length === 1;
+    id.append(shown.ids[at]);
     token.append(chip(data.texts[rank], "new"));
-    parts.append(...data.parts[rank].map((part) => chip(data.names[part], "")));
-    if (!data.parts[rank].length) parts.append(chip("unknown", "unknown"));
-    count.append(number(uses[rank]));
+    if (rank >= data.learned) token.append(chip("special", "remark"));
+    if (fragments.has(rank)) token.append(chip("fragment", "remark"));
+    const names = data.parts[rank].map((part) => data.names[part]);
+    parts.append(...names.map((name) => (name === null ? chip("unknown", "unknown") : chip(name, ""))));
+    since.append(number(firstSize(rank)));
+    count.append(number(shown.uses[at]));
   }
 }
 
 function search() {
-  const query = $("search").value.toLowerCase().replaceAll("␣", " ");
+  const query = fold($("search").value.replaceAll("␣", " ")).replace(/(?<=\S)\s+$/, "");
   const order = $("order").value;
-  const id = /^\d+$/.test(query) ? Number(query) : null;
-  const wanted = { rare: (count) => count > 0 && count < data.rare, unused: (count) => count === 0 }[order];
-  const size = { uses: (rank) => uses[rank], length: (rank) => folded[rank].length }[order];
-  uses = data.uses[pickers[0].value];
-  matches = [...uses.keys()].filter(
-    (rank) => (folded[rank].includes(query) || data.ids[rank] === id) && (!wanted || wanted(uses[rank])),
+  const id = /^\s*\d+$/.test(query) ? Number(query) : null;
+  shown = data.sizes[pickers[0].value];
+  const { ranks, ids, uses } = shown;
+  const learned = (at) => ranks[at] < data.learned;
+  const wanted = {
+    rare: (at) => learned(at) && uses[at] > 0 && uses[at] < data.rare,
+    unused: (at) => learned(at) && uses[at] === 0,
+  }[order];
+  const weight = { uses: (at) => uses[at], length: (at) => folded[ranks[at]].length }[order] ?? (() => 0);
+  matches = [...ranks.keys()].filter(
+    (at) => (folded[ranks[at]].includes(query) || ids[at] === id) && (!wanted || wanted(at)),
   );
-  if (size) matches.sort((a, b) => size(b) - size(a));
-  $("found").textContent = `${number(matches.length)} of ${number(uses.length)} tokens`;
+  matches.sort((a, b) => fragments.has(ranks[a]) - fragments.has(ranks[b]) || weight(b) - weight(a));
+  $("found").textContent = `${number(matches.length)} of ${number(ranks.length)} tokens`;
   $("rows").replaceChildren();
   list.scrollTop = 0;
   showMore();
@@ -60,6 +78,8 @@ $("search").oninput = $("order").onchange = search;
 list.onscroll = () => list.scrollTop + 2 * list.clientHeight > list.scrollHeight && showMore();
 for (const picker of pickers) picker.onchange = () => pick(picker.value);
 pick(pickers[0].value);
+// After Back, the browser puts the controls back as they were once this script has run, and sends them no event.
+window.onpageshow = () => setTimeout(() => pick(pickers[0].value));
 
 // The figures of the point of the curve under the pointer. Measured points attract it.
 $("plot").onpointermove = $("plot").onpointerdown = (event) => {

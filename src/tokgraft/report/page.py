@@ -1,6 +1,5 @@
 """`report.html`: one page that needs nothing else."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,15 @@ from markupsafe import Markup
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.recipes import public_settings
 from tokgraft.report import chart, curve, embeddings, figures, quotes
+from tokgraft.report.removal import TOLERATED
+from tokgraft.report.settings import config_text, input_hashes, without_folders
 from tokgraft.report.summary import Summary
 from tokgraft.report.sweep import ALL, Sweep
 
 _FOLDER = Path(__file__).parent
 
 
-def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool) -> str:
+def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config: dict[str, Any]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -31,55 +32,53 @@ def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool) -> str:
         "short": chart.short,
         "ticks": chart.ticks,
         "shown": figures.shown,
-        "plain": lambda value: json.dumps(value, ensure_ascii=False),
+        "signed": lambda number: "+" * (number > 0) + chart.short(number),
     }
     best, largest = summary.recommended, sweep.manifests[summary.sizes[-1].size]
-    built = [
-        curve.Point(row.new_tokens or 0, row.tokens, "measured") for row in (s.sources[ALL] for s in summary.sizes)
-    ]
-    others = largest.vocab_size - largest.obtained
-    learned, sources = set(sweep.learned), summary.sizes[0].sources
+    built, trims = sweep.points(), summary.mode == "trim"
+    others = len(sweep.base.vocabulary.texts) if sweep.base and trims else largest.vocab_size - largest.obtained
+    plot = chart.Chart.around([*summary.curve, *built], others if trims or not sweep.base else 0)
+    sources, pasted = summary.sizes[0].sources, config_text(config, largest, passages)
 
     def parameters(added: int) -> int | None:
-        return embeddings.parameters(summary.embeddings, others + added)
+        """The base itself adds none, though a size without learned tokens may have special ones."""
+        return embeddings.parameters(summary.embeddings, others + added, summary.mode) if added else 0
 
     return environment.get_template("page.html").render(
         summary=summary,
         best=best,
+        best_added=best.size - others if trims else best.new_tokens,
         manifests=sweep.manifests,
         largest=largest,
-        settings=_without_folders(largest.settings) if passages else public_settings(largest.settings),
-        labels={source: _without_folders(source) if passages else f"Source {n}" for n, source in enumerate(sources)},
+        settings=without_folders(largest.settings) if passages else public_settings(largest.settings),
+        config=pasted,
+        hashes=input_hashes(largest, pasted),
+        labels={source: without_folders(source) if passages else f"Source {n}" for n, source in enumerate(sources)},
         selected=min(summary.sizes, key=lambda size: abs(size.size - best.size)).size,
         built=built,
-        chart=chart.Chart.around([*summary.curve, *built]),
+        chart=plot,
         parameters=parameters,
         passages=[
             (
                 sweep.base and quotes.passage(sweep.base, document, set()),
-                {size: quotes.passage(run, document, learned) for size, run in sweep.sizes.items()},
+                {size: quotes.passage(run, document, set(sweep.learned_in(size))) for size, run in sweep.sizes.items()},
             )
             for document in (quotes.choose_passages(sweep) if passages else ())
         ],
         data=_embedded(
             quotes.token_table(sweep, idmap)
-            | {"curve": [(p.added, p.tokens, p.kind, parameters(p.added)) for p in summary.curve], "rare": figures.RARE}
+            | {
+                "curve": [(p.added + plot.offset, p.tokens, p.kind, parameters(p.added)) for p in summary.curve],
+                "rare": figures.RARE,
+            }
         ),
         style=Markup((_FOLDER / "page.css").read_text("utf-8")),
         script=Markup((_FOLDER / "page.js").read_text("utf-8")),
         ALL=ALL,
+        TOLERATED=TOLERATED,
         RARE=figures.RARE,
         WORTHWHILE=curve.WORTHWHILE,
     )
-
-
-def _without_folders(value: Any) -> Any:
-    """A path that leaves the working directory says where the user keeps things, so only its last name is shown."""
-    if isinstance(value, dict):
-        return {key: _without_folders(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_folders, value))
-    return f"…/{Path(value).name}" if isinstance(value, str) and value.startswith(("/", "~", "../")) else value
 
 
 def _embedded(data: object) -> Markup:

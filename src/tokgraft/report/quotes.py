@@ -51,17 +51,30 @@ def _whole_characters(run: Measurement, ids: list[int]) -> Iterator[tuple[list[i
 
 
 def token_table(sweep: Sweep, idmap: IdMap) -> dict[str, Any]:
-    """The learned tokens by rank, in columns. `parts` are keys of `names`, and `uses` has a column for each size."""
-    texts = sweep.largest.vocabulary.texts
+    """The learned tokens by rank and then the special ones, in columns. `parts` are keys of `names`.
+
+    Each size has the `ranks` of its tokens, with their `ids` and held-out `uses`.
+    """
+    largest, base = sweep.largest.vocabulary, (sweep.base or sweep.largest).vocabulary
+    specials = [token for token, id in sweep.manifests[max(sweep.manifests)].special_tokens.items() if idmap.is_new(id)]
+    listed = [*sweep.learned, *(largest.tokenizer.ids[token] for token in specials)]
     base_ids = {row.id: row.base_ids for row in idmap.rows}
-    parts = [base_ids[id] for id in sweep.learned]
+    parts = [base_ids[id] for id in listed]
+    if sweep.base and base.unknown and not base.tokenizer.byte_tokens:  # The mapping leaves the unknown token out.
+        parts[: len(sweep.learned)] = [base.tokenizer.parts(largest.texts[id]) for id in sweep.learned]
+
+    def columns(size: int) -> dict[str, list[int]]:
+        manifest = sweep.manifests[size]
+        ids = [*sweep.learned_in(size), *(manifest.special_tokens[token] for token in specials)]
+        counted = [*sweep.learned_in(size), *(sweep.sizes[size].vocabulary.tokenizer.ids[token] for token in specials)]
+        ranks = [*range(manifest.obtained), *range(len(sweep.learned), len(listed))]
+        return {"ranks": ranks, "ids": ids, "uses": sweep.sizes[size].usage[ALL].counts[counted].tolist()}
+
     return {
-        "ids": sweep.learned,
-        "texts": [readable(texts[id]) for id in sweep.learned],
+        "texts": [readable(largest.texts[id]) for id in listed],
+        "fragments": [rank for rank, id in enumerate(listed) if not is_whole(largest.texts[id])],
+        "learned": len(sweep.learned),
         "parts": parts,
-        "names": {
-            id: readable((sweep.base or sweep.largest).vocabulary.texts[id])
-            for id in sorted({id for each in parts for id in each})
-        },
-        "uses": {size: sweep.uses(size).tolist() for size in sweep.sizes},
+        "names": {id: None if id in base.unknown else readable(base.texts[id]) for id in sorted(set().union(*parts))},
+        "sizes": {size: columns(size) for size in sweep.sizes},
     }

@@ -2,16 +2,18 @@
 
 import csv
 import io
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
 from tokgraft.artifact.manifest import Manifest
-from tokgraft.config.groups import Method
-from tokgraft.learn.ranking import Ranking
+from tokgraft.config.groups import Method, Mode
+from tokgraft.learn.ranking import Ranking, Removal
 from tokgraft.report import curve
 from tokgraft.report.curve import Point, PointKind, Splits
 from tokgraft.report.embeddings import Embeddings, parameters
 from tokgraft.report.figures import Figures, figures, is_lossy
+from tokgraft.report.removal import Loss, Losses, recommend_trim, trim_curve
 from tokgraft.report.sweep import ALL, Sweep
 
 FORMAT = 1
@@ -26,6 +28,9 @@ class SizeFigures(Struct, frozen=True):
     """Protected texts whose ids are not the base's."""
     other_changed: int | None
     """Held-out and probe texts that use no new id, and yet whose ids are not the base's."""
+    removed: int
+    """Tokens of the base."""
+    loss: Loss | None
     sources: dict[str, Figures]
 
 
@@ -42,6 +47,7 @@ class Recommendation(Struct, frozen=True):
 class Summary(Struct, frozen=True):
     format: int
     name: str
+    mode: Mode
     recommended: Recommendation
     base: dict[str, Figures] | None
     base_is_lossy: bool
@@ -51,13 +57,44 @@ class Summary(Struct, frozen=True):
     embeddings: Embeddings | None
 
 
-def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddings: Embeddings | None) -> Summary:
-    sizes = [_size(sweep, manifest, embeddings) for manifest in sweep.manifests.values()]
+def summarise(
+    name: str,
+    sweep: Sweep,
+    ranking: Ranking,
+    method: Method,
+    embeddings: Embeddings | None,
+    removals: Sequence[Removal] = (),
+) -> Summary:
+    largest, mode = sweep.manifests[max(sweep.manifests)], sweep.mode
+    losses = Losses(sweep.base) if sweep.base and any(each.removed for each in sweep.manifests.values()) else None
+    sizes = [_size(sweep, manifest, embeddings, losses) for manifest in sweep.manifests.values()]
     base = {key: figures(each, sweep.base.vocabulary) for key, each in sweep.base.usage.items()} if sweep.base else None
-    built = [size.sources[ALL] for size in sizes]
-    lossy = bool(base and is_lossy(base[ALL], built))
-    fair_base = base[ALL] if base and not lossy else None
+    lossy = bool(base and is_lossy(base[ALL], [size.sources[ALL] for size in sizes]))
+    if sweep.base and mode == "trim":
+        base_size, built = len(sweep.base.vocabulary.texts), sweep.points()
+        points = trim_curve(sweep.base, removals, built, largest.vocab_size + largest.removed - base_size)
+        best = recommend_trim(points, [point for point in built if point.added >= points[0].added], base_size)
+        size = vocab_size = base_size + best.added
+    else:
+        points, best, size = _growing(sweep, sizes, base[ALL] if base and not lossy else None, ranking, method)
+        vocab_size = best.added + largest.vocab_size - largest.obtained
+    comparable = base and base[ALL].tokens > (best.tokens if lossy else 0)
+    recommended = Recommendation(
+        size=size,
+        new_tokens=largest.obtained if mode == "trim" else best.added,
+        tokens=best.tokens,
+        savings=round(1 - best.tokens / base[ALL].tokens, 6) if base and comparable else None,
+        parameters=parameters(embeddings, vocab_size, mode),
+        kind=best.kind,
+    )
+    return Summary(FORMAT, name, mode, recommended, base, lossy, sizes, points, embeddings)
 
+
+def _growing(
+    sweep: Sweep, sizes: list[SizeFigures], fair_base: Figures | None, ranking: Ranking, method: Method
+) -> tuple[list[Point], Point, int]:
+    """The curve over the number of new tokens, the point to recommend, and its number for the config."""
+    built = [size.sources[ALL] for size in sizes]
     # Sizes that the corpus can't fill are all one tokenizer, and the smallest stands for them.
     kept = {size.sources[ALL].new_tokens or 0: size for size in sizes[::-1] if not is_lossy(size.sources[ALL], built)}
     measured = {n: (Point(n, size.sources[ALL].tokens, "measured"), sweep.uses(size.size)) for n, size in kept.items()}
@@ -74,28 +111,21 @@ def summarise(name: str, sweep: Sweep, ranking: Ranking, method: Method, embeddi
     largest = sweep.manifests[sizes[-1].size]
     offset = largest.size - largest.asked
     best = curve.recommend([point for point in points if point.added >= ranking.required], offset)
-    comparable = base and base[ALL].tokens > (best.tokens if lossy else 0)
-    recommended = Recommendation(
-        size=kept[best.added].size if best.added in kept else best.added + offset,
-        new_tokens=best.added,
-        tokens=best.tokens,
-        savings=round(1 - best.tokens / base[ALL].tokens, 6) if base and comparable else None,
-        parameters=parameters(embeddings, best.added + largest.vocab_size - largest.obtained),
-        kind=best.kind,
-    )
-    return Summary(FORMAT, name, recommended, base, lossy, sizes, points, embeddings)
+    return points, best, kept[best.added].size if best.added in kept else best.added + offset
 
 
-def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None) -> SizeFigures:
+def _size(sweep: Sweep, manifest: Manifest, embeddings: Embeddings | None, losses: Losses | None) -> SizeFigures:
     run, new = sweep.sizes[manifest.size], sweep.learned_in(manifest.size)
     changed = {each.check: each.failures for each in manifest.findings}
     return SizeFigures(
         size=manifest.size,
         version=manifest.version,
         vocab_size=manifest.vocab_size,
-        parameters=parameters(embeddings, manifest.vocab_size),
+        parameters=parameters(embeddings, manifest.vocab_size, sweep.mode),
         protected_changed=changed.get("protected"),
         other_changed=changed.get("no_drift"),
+        removed=manifest.removed,
+        loss=losses.of(run.vocabulary.tokenizer) if losses and manifest.removed else None,
         sources={
             source: figures(usage, run.vocabulary, sweep.base.usage[source] if sweep.base else None, new)
             for source, usage in run.usage.items()
@@ -114,7 +144,7 @@ def to_tsv(summary: Summary) -> bytes:
     rows = [
         {"size": size.size, "source": _as_text(source)}
         | structs.asdict(row)
-        | {key: value for key, value in structs.asdict(size).items() if key not in ("version", "sources")}
+        | {key: value for key, value in structs.asdict(size).items() if key not in ("version", "loss", "sources")}
         for size in summary.sizes
         for source, row in size.sources.items()
     ]

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokgraft.artifact.manifest import Manifest
-from tokgraft.config.groups import Segmenter
+from tokgraft.config.groups import Mode, Segmenter
 from tokgraft.corpus.shards import Passage
 from tokgraft.families.vocab import Vocab
+from tokgraft.report.curve import Point
 from tokgraft.report.usage import Encoding, Integers, Meter, TokenTexts, Usage, total
 from tokgraft.verify.measured import HeldoutIds, Measured
 
@@ -39,6 +40,19 @@ class Sweep:
     @property
     def largest(self) -> Measurement:
         return self.sizes[max(self.sizes)]
+
+    @property
+    def mode(self) -> Mode:
+        mode: Mode = self.manifests[max(self.manifests)].settings["mode"]
+        return mode
+
+    def points(self) -> list[Point]:
+        """Each size on the plot: at its learned tokens or, in a trim, at its size less the base's."""
+        before = len(self.base.vocabulary.texts) if self.base and self.mode == "trim" else None
+        return [
+            Point(each.vocab_size - before if before else each.obtained, self.sizes[size].usage[ALL].tokens, "measured")
+            for size, each in self.manifests.items()
+        ]
 
     def uses(self, size: int) -> Integers:
         """How often the held-out text uses each learned token of a size."""

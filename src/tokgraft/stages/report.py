@@ -1,5 +1,6 @@
 """Say how many tokens to add: held-out figures for every size, as a page, a table and JSON."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,16 @@ from tokgraft.config.groups import Method, Segmenter
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Passage
 from tokgraft.formats import stored
-from tokgraft.learn.ranking import Ranking
+from tokgraft.learn.ranking import Ranking, Removal
 from tokgraft.report.embeddings import embeddings_of
 from tokgraft.report.page import render
+from tokgraft.report.remarks import remarks
 from tokgraft.report.summary import summarise, to_tsv
 from tokgraft.report.sweep import measure
 from tokgraft.util.files import read_json, to_json, write
 from tokgraft.verify.measured import Measured
+
+log = logging.getLogger("tokgraft")
 
 
 def report(
@@ -38,7 +42,7 @@ def report(
     config: dict[str, Any] | None = None,
     removals: Sequence[Path] = (),
 ) -> None:
-    """`manifests` go from the smallest size up, and `largest` is the folder of the last. Nothing is encoded again."""
+    """`manifests` go from the smallest size up, and `largest` is the folder of the last."""
     ranked, root = read_json(ranking, Ranking), manifests[0].parent.parent
     recipes = [read_json(recipe_path(root, read_json(path)), Manifest) for path in manifests]
     built = Artifact.load(largest)
@@ -54,7 +58,10 @@ def report(
         shards.load(heldout, list[Passage]),
         segmenter,
     )
-    found = summarise(name, sweep, ranked, method, embeddings_of(base_path))
+    least_useful = [each for path in removals if sweep.mode == "trim" for each in read_json(path, list[Removal])]
+    found = summarise(name, sweep, ranked, method, embeddings_of(base_path), least_useful)
+    for remark in remarks(found):
+        log.warning("%s", remark)
     write(figures, to_json(found))
     write(summary, to_tsv(found))
-    write(page, render(found, sweep, built.idmap, passages).encode())
+    write(page, render(found, sweep, built.idmap, passages, config or {}).encode())
