@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_type_hints
 
 import regex
-import webencodings
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from tokgraft.config import trainer_options
+from tokgraft.config import sources, trainer_options
 from tokgraft.config.groups import (
     BaseOptions,
     Boundaries,
@@ -31,10 +30,6 @@ from tokgraft.errors import TokgraftError
 MAX_SIZE = 500_000
 """New tokens in one build."""
 
-_READING = {"format", "column", "encoding", "delimiter", "quoted"}
-_FILE_KEYS = {"heldout": _READING, "protect": _READING, "required_terms": _READING, "dictionary": {"encoding"}}
-"""The keys that an entry takes beside `path`. One of `corpus` takes all."""
-
 T = TypeVar("T")
 
 
@@ -45,14 +40,6 @@ def _require(condition: object, message: str) -> None:
 
 def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [] if value is None else [value]
-
-
-def _source(source: Source) -> Source:
-    _require(source.path, "the path is empty")
-    _require(0.001 <= source.weight <= 1000, "`weight` must be between 0.001 and 1000")
-    _require(webencodings.lookup(source.encoding), f"{source.encoding!r} is no known encoding; try gb18030 or big5")
-    _require(source.delimiter is None or len(source.delimiter) == 1, "`delimiter` must be one character")
-    return source
 
 
 def _special(special: Special) -> Special:
@@ -104,7 +91,7 @@ def _not_boolean(value: object) -> object:
 
 
 Listed = Annotated[list[T], BeforeValidator(_listed)]
-File = Annotated[Source, BeforeValidator(lambda v: {"path": v} if isinstance(v, str) else v), AfterValidator(_source)]
+File = Annotated[Source, BeforeValidator(sources.spelled_out), AfterValidator(sources.checked)]
 Token = Annotated[
     Special, BeforeValidator(lambda v: {"token": v} if isinstance(v, str) else v), AfterValidator(_special)
 ]
@@ -227,7 +214,7 @@ class Config(Strict):
         _require(self.expect.keys() <= set(self.sizes), "`expect` names a size that is not built. Add or remove it")
         _require(self.segmenter != "none" or not self.dictionary, "`dictionary` needs a `segmenter`")
         _require(self.method == "unigram" or self.unigram == UnigramOptions(), "`unigram` needs `method: unigram`")
-        for key, allowed in _FILE_KEYS.items():
+        for key, allowed in sources.FILE_KEYS.items():
             for source in getattr(self, key):
                 for name in sorted(source.given - allowed):
                     raise ValueError(f"{key}: `{name}` has no effect here, on {source.path}. Remove it")
