@@ -6,12 +6,15 @@ dependencies:
   - pip
   - pip:
       - --constraint "${TOKGRAFT_CONSTRAINTS}"
+      - filetype
+      - fsspec
       - huggingface-hub
       - jieba
       - jinja2
       - ml-dtypes
       - msgspec
       - numpy
+      - openpyxl
       - protobuf
       - pyarrow
       - pydantic
@@ -22,6 +25,7 @@ dependencies:
       - sentencepiece
       - tiktoken
       - tokenizers
+      - tqdm
       - transformers
       - webencodings
       - xopen

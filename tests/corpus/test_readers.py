@@ -60,6 +60,8 @@ def read(tmp_path, name, data, **options):
         ("a.dat", json_lines(LINES, "body"), {"format": "jsonl", "column": "body"}),
         ("a.CSV", "\ufeff" + table(LINES, " Text"), {}),
         ("a.csv", table(LINES, delimiter=";"), {"delimiter": ";"}),
+        ("a.csv", table(LINES, delimiter=";"), {}),
+        ("a.csv", "sep=|\n" + table(LINES, delimiter="|"), {}),
         ("a.tsv", table(LINES, delimiter="\t").encode("utf-16"), {}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
@@ -81,7 +83,7 @@ def test_as_users_save_it(tmp_path, name, data, options):
         ("a.jsonl", '{"text": "a"}\n{"body": "b"}\n', "line 2: no columns named 'text' among 'body'"),
         ("a.jsonl", '{"text": ["a"]}\n', "line 1: the text is of type list"),
         ("a.jsonl", '{"text": "\\ud83d"}\n', "half of a surrogate pair"),
-        ("a.csv", table(["a"], delimiter=";"), "`delimiter`"),
+        ("a.csv", table(["a"], delimiter="|"), "`delimiter`"),
         ("a.csv", "My export\n" + table(LINES), "title above the header"),
         ("a.csv", "id,text\n1,a, b\n", "line 2: 3 fields"),
         ("a.tsv", 'id\ttext\n1\t"a" b\n', "quoted: false"),
@@ -262,7 +264,7 @@ def test_case_52_paperwork_and_pictures_are_left_out_and_listed(inputs, tmp_path
     assert ("README.md", 1) in texts(inputs.files("corpus", [Source(pattern), Source("data/README.md")]))
     assert "README" not in inputs.notes[1]
     for name in ("logo.png", "logo"):
-        with pytest.raises(TokgraftError, match="is a binary file, not text"):
+        with pytest.raises(TokgraftError, match=r"is a picture \(PNG\), not text"):
             read(tmp_path, name, (tmp_path / "data/logo.png").read_bytes())
 
 

@@ -1,13 +1,17 @@
 """An entry of the config that names some of the user's text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import webencodings
 
-Format = Literal["text", "jsonl", "csv", "tsv", "parquet"]
+Format = Literal["text", "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "arrow"]
+Column = str | tuple[str, ...]
 
+TEXT = "text"
+"""The default column."""
 _READING = {"format", "column", "encoding", "delimiter", "quoted"}
 FILE_KEYS = {"heldout": _READING, "protect": _READING, "required_terms": _READING, "dictionary": {"encoding"}}
 """The keys that an entry takes beside `path`. One of `corpus` takes all."""
@@ -19,7 +23,7 @@ class Source:
 
     path: str
     weight: float = 1.0
-    column: str = "text"
+    column: Column = TEXT
     format: Format | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
@@ -40,11 +44,22 @@ class InputFile:
     path: Path
     digest: str
     source: Source
+    size: int | None = None
+    """Of a file on the hub."""
 
 
 def spelled_out(entry: object) -> object:
     """A bare path stands for an entry with the default keys."""
-    return {"path": entry} if isinstance(entry, str) else entry
+    if not isinstance(entry, dict) or "column" not in entry:
+        return {"path": entry} if isinstance(entry, str) else entry
+    return entry | {"column": as_column(entry["column"])}
+
+
+def as_column(given: object) -> Column:
+    names: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+    if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise ValueError("`column` must be a name, or a list of different names; put a number in quotes")
+    return tuple(names) if len(names) > 1 else names[0]
 
 
 def checked(source: Source) -> Source:

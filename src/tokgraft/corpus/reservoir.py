@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from tokgraft.corpus.records import Span
+
 _SMALLEST = 64
 """A document counts as at least this many bytes, so that tiny ones can't exhaust memory."""
 
@@ -15,6 +17,7 @@ class Document(Struct, frozen=True, order=True, array_like=True, gc=False):
     row: int
     size: int
     text: str
+    spans: tuple[Span, ...] = ()
 
 
 class Reservoir:

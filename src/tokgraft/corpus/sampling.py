@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from tokgraft.config.sources import Source
+from tokgraft.corpus.records import REASONING, Span
 from tokgraft.corpus.reservoir import Document
-from tokgraft.corpus.shards import Passage, Tally
+from tokgraft.corpus.shards import Passage, Tally, Turn
 
 _PASSAGE = 256_000
 """Bytes in a passage. Passages, not shards, are what training sees, so the number of shards changes nothing."""
@@ -19,38 +20,59 @@ _LONG = 16_000
 def as_passages(documents: list[Document], labels: list[tuple[str, float]]) -> Iterator[Passage]:
     """A long document counts once for each hundredth of all the text, or each 2,000 to 64,000 bytes.
 
-    So a corpus of one book can be learned from, while in a corpus of many long records each is one.
+    So a corpus of one book can be learned from, while in a corpus of many long records each is one. A chat is
+    always one, and each of its turns is a text of its own.
     """
     unit = min(max(sum(document.size for document in documents) // 100, 2_000), 64_000)
     firsts: dict[str, int] = {}
     taken = 0
     for (source, weight), group in itertools.groupby(documents, lambda document: labels[document.file]):
-        texts: list[str] = []
-        numbers: list[tuple[int, int]] = []
-        size = 0
+        passage, size = Passage(source, weight, []), 0
         for document in group:
-            text, count = document.text, max(document.size // unit, 1) if document.size > _LONG else 1
+            text, spans = document.text, document.spans or (Span("", 0, len(document.text)),)
+            count = max(document.size // unit, 1) if document.size > _LONG and not spans[0].role else 1
             first = firsts.setdefault(text.strip(), taken)
             taken += count
-            for start, end in _stretches(text):
-                texts.append(text[start:end])
-                before = count * start // len(text)
-                numbers.append((first + before, max(count * end // len(text) - before, 1)))
-                size += min(document.size, _STRETCH)
-                if size >= _PASSAGE:
-                    yield Passage(source, weight, texts, numbers)
-                    texts, numbers, size = [], [], 0
-        if texts:
-            yield Passage(source, weight, texts, numbers)
+            for span in spans:
+                for start, end in _stretches(text, span.start, span.end):
+                    if span.role:
+                        passage.turns[len(passage.documents)] = Turn(taken, span.start, span.role)
+                    passage.documents.append(text[start:end])
+                    before = count * start // len(text)
+                    passage.numbers.append((first + before, max(count * end // len(text) - before, 1)))
+                    size += min(document.size * (span.end - span.start) // len(text), _STRETCH)
+                    if size >= _PASSAGE:
+                        yield passage
+                        passage, size = Passage(source, weight, []), 0
+        if passage.documents:
+            yield passage
 
 
-def _stretches(text: str) -> Iterator[tuple[int, int]]:
+def conversations(passages: Iterable[Passage]) -> list[list[dict[str, str]]]:
+    """The chats in all the training passages, or all the held-out ones, as `messages` for a chat template."""
+    chats: dict[int, dict[Turn, str]] = defaultdict(lambda: defaultdict(str))
+    for passage in passages:
+        for place, turn in passage.turns.items():
+            chats[turn.chat][turn] += passage.documents[place]
+    return [list(_messages(turns)) for turns in chats.values()]
+
+
+def _messages(turns: dict[Turn, str]) -> Iterator[dict[str, str]]:
+    thought = {}
+    for turn, text in turns.items():
+        if turn.role == REASONING:
+            thought = {"reasoning_content": text}
+        else:
+            yield {"role": turn.role, "content": text} | thought
+            thought = {}
+
+
+def _stretches(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
     """Cut before a space where one is near, so that no address or key is halved and goes unnoticed."""
-    start = 0
-    while (end := start + _STRETCH) < len(text):
+    while (end := start + _STRETCH) < stop:
         space = max(text.rfind(blank, end - 4096, end) for blank in " \n，。")
         yield start, (start := space if space > 0 else end)
-    yield start, len(text)
+    yield start, stop
 
 
 def account(

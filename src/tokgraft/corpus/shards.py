@@ -30,6 +30,14 @@ class Ingested(Struct, frozen=True):
     empty: dict[int, Tally]
 
 
+class Turn(Struct, frozen=True, array_like=True, gc=False):
+    """Where in which chat a text stands."""
+
+    chat: int
+    start: int
+    role: str
+
+
 class Passage(Struct, frozen=True):
     """Neighbouring documents of one source. Training counts them `weight` times."""
 
@@ -38,6 +46,8 @@ class Passage(Struct, frozen=True):
     documents: list[str]
     numbers: list[tuple[int, int]] = []
     """For `min_documents`: each text's first number and how many it counts as. Equal documents share theirs."""
+    turns: dict[int, Turn] = {}
+    """By their places in `documents`, the texts that are from chats. `sampling.conversations` puts them together."""
 
 
 class Packed(Struct, frozen=True, array_like=True):

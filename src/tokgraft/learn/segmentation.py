@@ -55,6 +55,17 @@ def cut_up(
     return Segmented(alphabet.pieces, packed)
 
 
+def is_decomposed(passages: list[Passage], tokenizer: Vocab) -> bool:
+    """Whether a hundredth of the documents would take fewer tokens if their characters were composed."""
+    texts = [text for passage in passages for text in passage.documents]
+    looked_at = [text[:1000] for text in texts[:: len(texts) // 2000 + 1]]
+    pairs = [(text, nfc) for text in looked_at if len(nfc := unicodedata.normalize("NFC", text)) < len(text)]
+    if 100 * len(pairs) <= len(looked_at):
+        return False
+    as_is, composed = (sum(map(len, tokenizer.encode(list(side)))) for side in zip(*pairs[:100], strict=True))
+    return composed < as_is
+
+
 def _private(passage: Passage) -> Passage:
     """Take out addresses and keys. Their characters follow, each by itself, so that none becomes unknown."""
     texts, secrets = zip(*map(without_secrets, passage.documents), strict=True)

@@ -1,23 +1,18 @@
 """Which files each entry of the config stands for, so that every entry and every key of it counts."""
 
 import glob
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokgraft.artifact.versions import RESULTS
-from tokgraft.config.sources import Source
-from tokgraft.corpus.readers import FORMAT_KEYS, format_of, is_binary, read_documents
+from tokgraft.config.sources import Column, Source
+from tokgraft.corpus.hub_data import is_remote, shown
+from tokgraft.corpus.kinds import data_among, extension, is_binary, kind_of, left_out
+from tokgraft.corpus.readers import check_keys, format_of, read_documents
 from tokgraft.errors import TokgraftError
-
-_PAPERWORK = re.compile(
-    r"(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|AUTHORS|CITATION)([-_.].*)?"
-    r"|(?i:readme([-_.].*)?|(licen[cs]e|copying)(\.md|\.txt|\.rst)?|(md5|sha\d+)sums?(\.txt)?|.*\.(md5|sha\d+))"
-    r"|dataset_(infos?|dict)\.json|_SUCCESS|(?i:desktop\.ini)"
-)
-"""Names of the files that come with a data set and are not its data."""
+from tokgraft.planning.pins import Pins
 
 
 @dataclass(frozen=True)
@@ -25,10 +20,7 @@ class Entry:
     source: Source
     files: dict[Path, Path]
     """Each file as it is named, under its real path."""
-
-    @property
-    def names_a_file(self) -> bool:
-        return Path(self.source.path).expanduser().is_file()
+    names_a_file: bool
 
     def is_within(self, other: "Entry") -> bool:
         if self.names_a_file or other.names_a_file:
@@ -36,47 +28,46 @@ class Entry:
         return self.files.keys() < other.files.keys()
 
 
-def match(key: str, sources: Iterable[Source], notes: list[str]) -> list[tuple[Path, Source]]:
+def match(key: str, sources: Iterable[Source], notes: list[str], pins: Pins) -> list[tuple[Path, Source]]:
     """Each file with the way to read it: once, or once for each column. What is left out goes to `notes`."""
     claims: dict[Path, list[Entry]] = defaultdict(list)
-    left_out: dict[Path, Path] = {}
+    others: dict[Path, Path] = {}
     done: set[Source] = set()
     for source in sources:
         if source in done:
             notes.append(f"`{key}` lists {source.path} twice. It is read once.")
             continue
         done.add(source)
-        files = _expand(key, source.path)
-        kept = _data(key, source.path, files)
-        entry = Entry(source, {file.resolve(): file for file in kept})
-        _check_keys(key, entry)
-        left_out |= {file.resolve(): file for file in set(files).difference(kept)}
+        files = pins.files(source.path) if is_remote(source.path) else _expand(key, source.path)
+        named = files == [pins.path(source.path)]
+        kept = files if named else _data(key, source.path, files)
+        entry = Entry(source, {file.resolve(): file for file in kept}, named)
+        check_keys(source.path, source, (format_of(file, source) for file in kept), f"{key}: ")
+        others |= {file.resolve(): file for file in set(files).difference(kept)}
         for place in entry.files:
             claims[place].append(entry)
-    if names := sorted(str(file) for place, file in left_out.items() if place not in claims):
-        more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-        notes.append(
-            f"Left out of `{key}`, as not text or not data: {', '.join(names[:10])}{more}. "
-            "To use a text file among them, list it by its name."
-        )
+    if names := sorted(shown(file) for place, file in others.items() if place not in claims):
+        notes.append(f"{left_out(f'`{key}`', names)} To use a file of text or data among them, list it by its name.")
     return [
         (each.files[place], each.source) for place, rivals in claims.items() for each in _settle(key, place, rivals)
     ]
 
 
-def column_of(path: Path, source: Source) -> str | None:
+def column_of(path: Path, source: Source) -> Column | None:
     return None if format_of(path, source) == "text" else source.column
 
 
 def _data(key: str, pattern: str, files: list[Path]) -> list[Path]:
-    """A name or a glob that matches nothing but paperwork asks for it."""
-    if kept := [file for file in files if not (is_binary(file) or _PAPERWORK.fullmatch(file.name))]:
+    """A glob that matches nothing but paperwork asks for it. A data set on the hub also holds scripts and notes."""
+    remote = is_remote(pattern)
+    tables = [file for file in files if not remote or kind_of(file.name) or extension(file.name) in ("txt", "")]
+    if kept := data_among(tables):
         return kept
-    named = Path(pattern).expanduser()
-    if named.is_file() or not (named.is_dir() or any(map(is_binary, files))):
+    if glob.has_magic(pattern) and not (Path(pattern).expanduser().is_dir() or any(is_binary(f.name) for f in files)):
         return files
     raise TokgraftError(
-        f"{key}: {pattern} holds no text data, only files such as {files[0]}. Check the path, or list a file by name."
+        f"{key}: {pattern} holds no text data, only files such as {shown(files[0])}. "
+        "Check the path, or list a file by name."
     )
 
 
@@ -84,7 +75,7 @@ def _settle(key: str, place: Path, rivals: list[Entry]) -> list[Entry]:
     """The narrowest entry says how to read a file. A wider one still counts if it asks for another column."""
     if len(rivals) == 1:
         return rivals
-    chosen: dict[str | None, Entry] = {}
+    chosen: dict[Column | None, Entry] = {}
     for entry in sorted(rivals, key=lambda entry: (not entry.names_a_file, len(entry.files))):
         column = column_of(entry.files[place], entry.source)
         overruled = any(other.is_within(entry) for other in chosen.values())
@@ -105,17 +96,6 @@ def _asks_for_more(path: Path, source: Source) -> bool:
         return source.column != Source.column or any(read_documents(path, source))
     except TokgraftError:
         return False
-
-
-def _check_keys(key: str, entry: Entry) -> None:
-    source = entry.source
-    for name in source.given & FORMAT_KEYS.keys():
-        if not any(format_of(file, source) in FORMAT_KEYS[name] for file in entry.files.values()):
-            raise TokgraftError(
-                f"{key}: `{name}` has no effect on {source.path}, which is read as "
-                f"{format_of(next(iter(entry.files.values())), source)}. "
-                f"Remove it, or set `format` to one of {', '.join(FORMAT_KEYS[name])}."
-            )
 
 
 def _expand(key: str, pattern: str) -> list[Path]:

@@ -42,7 +42,7 @@ class Plan:
         self.config = config
         self.root = RESULTS / config.name
         self.work = self.root / ".work"
-        self.inputs = Inputs(self.work / "memory.json")
+        self.inputs = Inputs(self.work / "memory.json", self.root / "data.lock")
         inputs = self.inputs
         self.heldout = inputs.files("heldout", config.heldout)
         self.corpus = inputs.files("corpus", config.corpus, without=self.heldout)
@@ -64,7 +64,7 @@ class Plan:
 
     def provenance(self) -> dict[str, Any]:
         return {
-            "settings": self.config.model_dump(mode="json") | {"revision": self.revision},
+            "settings": self.inputs.pins.applied(self.config.model_dump(mode="json")) | {"revision": self.revision},
             "inputs": self.inputs.digests,
             "base_revision": self.revision,
             "tokgraft": metadata.version("tokgraft"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from tokgraft.config.groups import Sampling
 from tokgraft.config.sources import InputFile
 from tokgraft.corpus import shards
-from tokgraft.corpus.readers import read_documents
+from tokgraft.corpus.readers import read_records
 from tokgraft.corpus.reservoir import Document, Reservoir
 from tokgraft.corpus.shards import Ingested, Tally
 from tokgraft.util.progress import Progress
@@ -24,7 +24,8 @@ def ingest(ingested: Path, files: dict[int, InputFile], sampling: Sampling, held
     read, empty = {place: Tally() for place in files}, {place: Tally() for place in files}
     salt, progress = sampling.seed.to_bytes(8), Progress()
     for place, file in files.items():
-        for row, text in enumerate(read_documents(file.path, file.source)):
+        for row, record in enumerate(read_records(file.path, file.source)):
+            text = record.text
             data = text.encode()
             read[place].add(len(data))
             if not text.strip():
@@ -34,7 +35,7 @@ def ingest(ingested: Path, files: dict[int, InputFile], sampling: Sampling, held
             reservoir = heldout if side < heldout_share * 2**64 else training
             priority = chance / 2**64 / file.source.weight
             if priority <= reservoir.threshold:
-                reservoir.add(Document(priority, place, row, len(data), text))
+                reservoir.add(Document(priority, place, row, len(data), text, record.spans))
             if row % 10_000 == 0:
                 progress(f"{read[place].bytes / 1e6:,.0f} MB of {file.path} read")
     shards.save(ingested, Ingested(training.documents(), heldout.documents(), read, empty))

@@ -1,5 +1,6 @@
 """Encode a shard with the stock, and mark where words start and where no token may cross."""
 
+import logging
 from pathlib import Path
 
 from tokgraft.config.groups import Runtime, Segmenter
@@ -7,7 +8,9 @@ from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Passage
 from tokgraft.corpus.words import Words
 from tokgraft.formats import stored
-from tokgraft.learn.segmentation import cut_up
+from tokgraft.learn.segmentation import cut_up, is_decomposed
+
+log = logging.getLogger("tokgraft")
 
 
 def segment(
@@ -23,8 +26,14 @@ def segment(
     threads: int = 1,
 ) -> None:
     """`marks` are special tokens that occur in the corpus. With `scripts`, only their characters are learned."""
-    passages = shards.load(text, list[Passage])
+    passages, tokenizer = shards.load(text, list[Passage]), stored.load(stock)
+    if is_decomposed(passages, tokenizer):
+        log.warning(
+            "Some of the corpus is decomposed (NFD), with accents or Hangul letters stored apart, and this tokenizer "
+            "does not compose them. Tokens learned from it will miss text as it is usually typed, so convert the "
+            'corpus with `unicodedata.normalize("NFC", text)` unless the model is to read NFD.'
+        )
     shards.save(
         segmented,
-        cut_up(passages, stored.load(stock), Words(segmenter), marks, scripts, open, split_digits, runtime, threads),
+        cut_up(passages, tokenizer, Words(segmenter), marks, scripts, open, split_digits, runtime, threads),
     )

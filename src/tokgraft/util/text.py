@@ -2,9 +2,11 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal, Protocol, cast
 
 import webencodings
 from xopen import xopen
@@ -16,39 +18,75 @@ MAX_DOCUMENT = 32_000_000
 
 _CHUNK = 1 << 20
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_FAMILIES = {"image": "a picture", "audio": "a recording", "video": "a video", "font": "a font"}
 
 
-def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+class File(Protocol):
+    """A path, a member of an archive or a file on the hub. As a string, it says where it is."""
+
+    @property
+    def name(self) -> str: ...
+
+    def open(self, mode: Literal["rb"], /) -> IO[bytes]: ...
+
+
+def read_lines(path: File, encoding: str = "utf-8") -> Iterator[str]:
     """Stream the lines of a file, compressed or not, without their ends. A BOM overrides `encoding`."""
     number, rest = 1, ""
-    try:
-        for chunk in _decode(path, encoding):
-            if (null := chunk.find("\0")) >= 0:
-                line = number + chunk.count("\n", 0, null)
-                raise TokgraftError(
-                    f"{path}, line {line}: a NUL character, so this is a binary file or UTF-16 without a BOM. "
-                    "Save it as UTF-8, or list it as `{path: ..., encoding: utf-16le}`."
-                )
-            # Files joined with `cat` carry a BOM at the start of each.
-            *lines, rest = (rest + chunk).replace("\n\ufeff", "\n").split("\n")
-            if len(lines[0] if lines else rest) > MAX_DOCUMENT:
-                raise too_long(f"{path}, line {number}")
-            number += len(lines)
-            yield from lines
-    except UnicodeDecodeError as error:
-        if b"\0\0\0" in error.object:
-            raise not_text(path) from None
-        line = number + error.object[: error.start].decode(error.encoding, "replace").count("\n")
-        raise TokgraftError(
-            f"{path}, line {line}: the bytes {error.object[error.start : error.end].hex(' ')} are not "
-            f"{error.encoding}. Save it as UTF-8, or name its encoding: `{{path: ..., encoding: gb18030}}`."
-        ) from None
+    for chunk in read_text(path, encoding):
+        # Files joined with `cat` carry a BOM at the start of each.
+        *lines, rest = (rest + chunk).replace("\n\ufeff", "\n").split("\n")
+        if len(lines[0] if lines else rest) > MAX_DOCUMENT:
+            raise too_long(f"{path}, line {number}")
+        number += len(lines)
+        yield from lines
     if rest:
         yield rest
 
 
-def not_text(path: Path) -> TokgraftError:
-    return TokgraftError(f"{path} is a binary file, not text. Leave it out, or take its text out into a text file.")
+def read_text(path: File, encoding: str = "utf-8") -> Iterator[str]:
+    """Stream the text of a file in stretches of any length, with `\\n` for each line end."""
+    number = 1
+    try:
+        for chunk in _decode(path, encoding):
+            if (null := chunk.find("\0")) >= 0:
+                line = number + chunk.count("\n", 0, null)
+                raise other_kind(path) or TokgraftError(
+                    f"{path}, line {line}: a NUL character, so this is a binary file or UTF-16 without a BOM. "
+                    "Save it as UTF-8, or list it as `{path: ..., encoding: utf-16le}`."
+                )
+            number += chunk.count("\n")
+            yield chunk
+    except UnicodeDecodeError as error:
+        if b"\0\0\0" in error.object:
+            raise other_kind(path) or not_text(path) from None
+        line = number + error.object[: error.start].decode(error.encoding, "replace").count("\n")
+        raise other_kind(path) or TokgraftError(
+            f"{path}, line {line}: the bytes {error.object[error.start : error.end].hex(' ')} are not "
+            f"{error.encoding}. Save it as UTF-8, or name its encoding: `{{path: ..., encoding: gb18030}}`."
+        ) from None
+
+
+def not_text(path: File, extension: str = "") -> TokgraftError:
+    """Names the kind of file that has this extension."""
+    import filetype
+
+    kind = filetype.get_type(ext=extension)
+    family = _FAMILIES.get(kind.mime.partition("/")[0]) if kind else None
+    what = f"{family} ({extension.upper()})" if family else f"a {extension.upper() or 'binary'} file"
+    return TokgraftError(f"{path} is {what}, not text. Leave it out, or take its text out into a text file.")
+
+
+def other_kind(path: File) -> TokgraftError | None:
+    """For a file that could not be read: what its first bytes say that it is."""
+    import filetype
+
+    if isinstance(path, Path) and not path.is_file():
+        return None  # A pipe can't be read twice.
+    head = next(read_chunks(path), b"")[:8192]
+    # Some signatures are two letters, with which a text can start too.
+    extension = filetype.guess_extension(head) if b"\0" in head else None
+    return not_text(path, extension) if extension else None
 
 
 def too_long(place: str) -> TokgraftError:
@@ -67,25 +105,39 @@ def read_settings(path: Path) -> dict[str, Any]:
     return read_object(path) if path.is_file() else {}
 
 
-def _decode(path: Path, encoding: str) -> Iterator[str]:
+def _decode(path: File, encoding: str) -> Iterator[str]:
     decoder = webencodings.IncrementalDecoder(encoding, errors="strict")
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    for data in _read_chunks(path):
+    for data in read_chunks(path):
         yield newlines.decode(decoder.decode(data))
     yield newlines.decode(decoder.decode(b"", final=True), final=True)
 
 
-def _read_chunks(path: Path) -> Iterator[bytes]:
-    if not path.exists():
+def read_chunks(path: File) -> Iterator[bytes]:
+    with decompressed(path) as file:
+        data = file.read(_CHUNK)
+        if re.match(rb"%PDF-\d\.\d\s", data):  # It may well be all ASCII.
+            raise not_text(path, "pdf")
+        while data:
+            yield data
+            data = file.read(_CHUNK)
+
+
+@contextmanager
+def decompressed(path: File) -> Iterator[IO[bytes]]:
+    if isinstance(path, Path) and not path.exists():
         raise TokgraftError(f"{path} does not exist. Check the path.")
     with path.open("rb") as raw:
-        if raw.peek().startswith(_LFS_POINTER):
+        if cast(io.BufferedReader, raw).peek(len(_LFS_POINTER)).startswith(_LFS_POINTER):
             raise TokgraftError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
         try:
             with xopen(raw, "rb", threads=0) as file:
-                while data := file.read(_CHUNK):
-                    yield data
+                yield file
+        except TokgraftError:
+            raise
         except Exception as error:  # Each decompressor has its own error type.
-            raise TokgraftError(
-                f"{path} can't be read to its end ({error}). If it is truncated or damaged, fetch it again."
-            ) from None
+            raise damaged(path, error) from None
+
+
+def damaged(path: File, error: Exception) -> TokgraftError:
+    return TokgraftError(f"{path} can't be read to its end ({error}). If it is truncated or damaged, fetch it again.")
