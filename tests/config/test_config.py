@@ -138,7 +138,15 @@ def test_the_reference_names_every_key():
     nested = (Source, groups.Sampling, groups.BaseOptions, groups.Special, groups.Template)
     keys = {*Config.model_fields, *trainer_options.LAYOUT, *trainer_options.LEARNING}
     keys |= {field.name for group in nested for field in dataclasses.fields(group)}
-    assert keys - set(re.findall(r"`(\w+)`", (ROOT / "docs/config.md").read_text("utf-8"))) == set()
+    assert (
+        keys
+        - set(
+            re.findall(
+                r"`(\w+)`", "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("config.md", "data.md"))
+            )
+        )
+        == set()
+    )
 
 
 def test_the_conda_environment_and_the_pins_cover_the_dependencies():

@@ -1,5 +1,6 @@
 """The flags with which `audit`, `compare` and `encode` read corpus files."""
 
+import glob
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,7 @@ def add_reading_options(parser: ArgumentParser) -> None:
 
 def files(key: str, patterns: Sequence[str], options: Namespace) -> list[tuple[Path, Source]]:
     """What these files, folders, globs and data sets of the hub stand for, as in a config. A pipe will do too."""
+    from tokgraft.corpus.hub_data import is_remote
     from tokgraft.planning.matching import match
     from tokgraft.planning.pins import Pins
 
@@ -46,7 +48,7 @@ def files(key: str, patterns: Sequence[str], options: Namespace) -> list[tuple[P
             source = checked(Source(pattern, 1, column, options.format, options.encoding, options.delimiter, quoted))
         except ValueError as error:
             raise TokgraftError(f"{error}.") from None
-        named = Path(pattern).exists() and not Path(pattern).is_dir()
+        named = not (Path(pattern).is_dir() or glob.has_magic(pattern) or is_remote(pattern)) or Path(pattern).is_file()
         found += [(Path(pattern), source)] if named else match(key, [source], notes, pins)
     for note in notes:
         print(f"tokgraft: {note}", file=sys.stderr)

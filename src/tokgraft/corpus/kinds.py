@@ -51,7 +51,9 @@ def is_binary(name: str) -> bool:
 def data_among(files: Sequence[P]) -> list[P]:
     """Beside other data, an archive, a workbook or a loose Arrow file tends to be a copy or a description of it."""
     states = {file for file in files if file.name == "state.json"}
-    saved = {file.parent for file in files if kind_of(file.name) == "arrow" and file.with_name("state.json") in states}
+    saved = {
+        file.parent for file in files if file.name == "dataset_info.json" and file.with_name("state.json") in states
+    }
     data = [
         file
         for file in files

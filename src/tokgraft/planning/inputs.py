@@ -78,7 +78,9 @@ class Inputs:
         """A whole data set is easily named, and then tokens are learned from the text that is to judge the model."""
         words = [(file, set(re.split("[^a-z]+", "/".join(file.path.parts[-2:]).lower()))) for file in files]
         trained = {file.source for file, own in words if "train" in own}
-        tests = {file.source: file for file, own in words if file.source in trained and own & {"train", "test"} == {"test"}}
+        tests = {
+            file.source: file for file, own in words if file.source in trained and own & {"train", "test"} == {"test"}
+        }
         for source, file in tests.items():
             self.notes.append(
                 f"{source.path} has a test split, {shown(file.path)}, and tokens are learned from it too. To avoid "
