@@ -55,13 +55,17 @@ def on_slurm(folder, *flags):
     )
 
 
+def submitted(folder):
+    return any("SLURM jobid" in log.read_text("utf-8") for log in folder.glob(".snakemake/log/*"))
+
+
 def test_slurm_gives_the_local_bytes(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "config.yaml").symlink_to(ROOT / "config.yaml")
     run(sys.executable, "-m", "tokgraft", "build", "--cores", 2, cwd=tmp_path)
     local = (tmp_path / "results").rename(tmp_path / "local")
     done = on_slurm(tmp_path)
-    assert done.returncode == 0 and "SLURM jobid" in done.stderr, done.stderr
+    assert done.returncode == 0 and submitted(tmp_path), done.stderr
     for size in ("500", "1000", "2000"):
         assert contents(tmp_path / "results/medical" / size) == contents(local / "medical" / size)
 
@@ -70,7 +74,7 @@ def test_case_64_slurm_calibrates(tmp_path):
     write_config(tmp_path, base="distilbert/distilgpt2", new_tokens=100, checkpoint={"calibrate": True, "steps": 2})
     run(sys.executable, "-m", "tokgraft", "build", "--cores", 2, "--until", "map", cwd=tmp_path)
     done = on_slurm(tmp_path, "--set-resources", "model:mem_mb=9000")
-    assert done.returncode == 0 and "SLURM jobid" in done.stderr, done.stderr
+    assert done.returncode == 0 and submitted(tmp_path), done.stderr
     record = json.loads((tmp_path / "results/test/100/model/checkpoint.json").read_text())
     assert record["calibration"]["steps"] == 2 and "new_tokens_run" in record["checks"]["passed"]
 

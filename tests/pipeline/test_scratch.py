@@ -26,7 +26,7 @@ def test_too_small_for_full_coverage(tmp_path):
     corpus = saved(tmp_path / "c.txt", "".join(chr(0x4E00 + n) for n in range(500)))
     done = build(tmp_path, corpus=corpus, vocab_size=300, trainer={"character_coverage": 1.0}, ok=False)
     assert "`vocab_size` of at least 758" in done.output and "lower `character_coverage`" in done.output
-    assert "training SentencePiece" not in done.output
+    assert "training SentencePiece" not in (done.results / "logs/train.log").read_text("utf-8")
 
 
 def test_unknown_characters_are_listed(tmp_path):

@@ -64,8 +64,9 @@ def failure(ran: list[Path], failed: dict[Path, str], killer: str | None, stray:
         return Outcome([f"The build failed. Its log is {next(iter(said.values()))}."], error="\n".join(said))
     if not failed:
         return Outcome(error="\n".join(others) or "The build was stopped. Run the same command again to finish it.")
-    # All jobs of a group on a cluster fail together. The one to blame is the last that started.
-    log = next((log for log in reversed(ran) if log in failed), next(iter(failed)))
+    # All jobs of a group on a cluster fail together. The one to blame is the last that started, or else the one
+    # of which most is known.
+    log = next((log for log in reversed(ran) if log in failed), max(failed, key=lambda log: len(failed[log])))
     job = f"The job {log.stem}"
     if killer:
         cause = (
@@ -75,7 +76,9 @@ def failure(ran: list[Path], failed: dict[Path, str], killer: str | None, stray:
         return Outcome(error=cause)
     if failed[log]:
         details = failed[log]
-        remedy = "If it ran out of memory or time, raise its `mem_mb` or `runtime` with --set-resources, and run again."
+        remedy = (
+            "Check its `mem_mb`, `runtime`, partition and account. Change them with --set-resources, and run again."
+        )
     else:
         details, remedy = stray or "\n".join(others), "Put that right, then run the same command again."
     return Outcome(error="\n".join(filter(None, [f"{job} ended without a message of its own.", details, remedy])))

@@ -40,6 +40,7 @@ class Console(logging.Handler):
         self._at_end: Callable[[], None] | None = at_end
         self._shows_progress = not {"ALL", "PROGRESS"} & {each.name for each in output_settings.quiet or ()}
         self._meter: Meter | None = None
+        self._said: set[str] = set()
         logger.addHandler(self)
 
     @property
@@ -64,11 +65,13 @@ class Console(logging.Handler):
                     self.failed.setdefault(log, _from_executor(record.rule_msg, record.log[1:]))
             case "group_error":
                 for log in (Path(log) for job in record.job_error_info for log in job["log"][:1]):
-                    self.failed[log] = _from_executor(None, record.aux_logs)
+                    self.failed[log] = _from_executor(None, record.aux_logs) or "The cluster did not run it."
             case _ if record.levelno >= logging.ERROR:
                 self.errors.append(record.getMessage().strip())
             case _ if self.calm and self.began and self._is_news(record):
-                say(record.getMessage(), self._stream)
+                if (message := record.getMessage().strip()) not in self._said:  # A cluster warns at each job.
+                    self._said.add(message)
+                    say(re.sub(r"\s*\n\s*", " ", message), self._stream)
 
     def close(self) -> None:
         at_end, self._at_end = self._at_end, None
@@ -114,5 +117,5 @@ class Console(logging.Handler):
 
 def _from_executor(message: str | None, logs: list[str]) -> str:
     """Empty for a local job."""
-    status = (message or "").partition("For further error details")[0].strip()
+    status = " ".join(re.split("For further error details|sbatch call:", message or "")[0].split())
     return " ".join(filter(None, [status, *(f"The cluster's log is {log}." for log in logs)]))
