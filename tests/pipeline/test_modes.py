@@ -152,3 +152,11 @@ def test_what_cannot_go_is_refused_before_any_job(tmp_path, qwen_style, config, 
 def test_mistakes(config, message):
     with pytest.raises(TokgraftError, match=message):
         parse({"name": "a", "corpus": "a.txt", "base": "b"} | config)
+
+
+def test_a_trim_that_moves_kept_ids_when_rebuilt_says_so(tmp_path, qwen_style):
+    config = {"base": qwen_style, "mode": "trim", "vocab_size": (size := len(auto(qwen_style)) - 200)}
+    before = fast(build(tmp_path, **config)[size]).get_vocab()
+    again = build(tmp_path, **config, corpus=DATA / "english.txt")
+    moved = len(before.items() - fast(again[size]).get_vocab().items())
+    assert moved and f"{moved:,} ids of the previous build now stand for other tokens" in again.output

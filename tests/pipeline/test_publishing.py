@@ -81,7 +81,7 @@ def test_case_62_ids_that_changed_are_said_last(tmp_path, llama_style):
     saved(tmp_path / "data/b.txt", *LINES[60:])
     said = closing(build(tmp_path, **config))
     changed = sum(old != new for old, new in zip(before, rows(first[100]), strict=True))
-    assert f"{changed} of the 100 new ids" in said and f"versions/{version}" in said and "as `base`" in said
+    assert f"{changed} ids of the previous build" in said and f"versions/{version}" in said and "as `base`" in said
     assert "previous build" not in closing(build(tmp_path, **config, special_tokens=["<|tool|>"]))
 
 

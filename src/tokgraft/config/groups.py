@@ -1,4 +1,4 @@
-"""Groups of settings that stages receive whole. `config.py` validates them; `docs/config.md` explains them."""
+"""Groups of settings that stages receive whole. `schema.py` validates them; `docs/config.md` explains them."""
 
 import math
 from dataclasses import dataclass

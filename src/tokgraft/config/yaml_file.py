@@ -1,4 +1,4 @@
-"""Read a config file, and refuse what YAML would drop or misread before `config.parse` could see it."""
+"""Read a config file, and refuse what YAML would drop or misread before `schema.parse` could see it."""
 
 import itertools
 import re

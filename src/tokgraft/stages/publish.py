@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tokgraft.artifact import names, recipes, versions
-from tokgraft.artifact.idmap import MappingFile
+from tokgraft.artifact.idmap import IdMap
 from tokgraft.errors import TokgraftError
 from tokgraft.util.files import read_folder, read_json, to_json, write
 from tokgraft.util.libraries import libraries
@@ -39,17 +39,20 @@ def publish(
 def _say_what_changed(folder: Path, earlier: Path) -> None:
     if earlier.name.startswith("replaced-"):
         log.warning("%s held files of yours or a model for the old tokenizer. They are now in %s.", folder, earlier)
-    old, new = _new_tokens(earlier), _new_tokens(folder)
-    if changed := sum(new.get(id) != token for id, token in old.items()):
+    old, new = _meanings(earlier), _meanings(folder)
+    if changed := sum(new.get(id) != meaning for id, meaning in old.items()):
         log.warning(
-            "%s: %s of the %s new ids of the previous build now stand for other tokens, so a model that was trained "
+            "%s: %s ids of the previous build now stand for other tokens, so a model that was trained "
             "with it can't use this one. It is kept in %s. To extend it instead, name that folder as `base`.",
-            *(folder, f"{changed:,}", f"{len(old):,}", earlier),
+            *(folder, f"{changed:,}", earlier),
         )
 
 
-def _new_tokens(folder: Path) -> dict[int, str]:
+def _meanings(folder: Path) -> dict[int, int | str]:
+    """For each id, its id in the base or its new token."""
     try:
-        return {row.id: row.token for row in MappingFile.parse((folder / names.MAPPING).read_bytes()).rows}
+        size = read_json(folder / names.MANIFEST)["vocab_size"]
+        idmap = IdMap.parse((folder / names.MAPPING).read_bytes(), size)
     except (FileNotFoundError, TokgraftError):
         return {}
+    return {**dict(enumerate(idmap.kept)), **{row.id: row.token for row in idmap.rows}}

@@ -23,14 +23,8 @@ from tokgraft.formats.huggingface import auto_class
 from tokgraft.util.files import to_json, write
 from tokgraft.util.forking import forked_map
 from tokgraft.verify.checks import Encoded
-from tokgraft.verify.measured import Measured
-from tokgraft.verify.sweep import (
-    _as_it_reads,
-    _nested,
-    _raise_if_broken,
-    _stream,
-    _Sweep,
-)
+from tokgraft.verify.measured import HeldoutIds, Measured
+from tokgraft.verify.sweep import SweepChecks, as_it_reads, nested, raise_if_broken
 
 log = logging.getLogger("tokgraft")
 
@@ -75,7 +69,7 @@ def verify(
         auto_class()
         encoding.result()
 
-    sweep = _Sweep(
+    sweep = SweepChecks(
         base, ground, reference, len(documents), read_all(protect), method, specials, required_terms, mode, replaced
     )
     tasks: list[Any] = [partial(sweep.check, folder) for folder in folders]
@@ -85,8 +79,8 @@ def verify(
     found: dict[int, Verdict] = {}
     smaller = None
     for size, each in zip(sizes, checked, strict=True):
-        findings = [*each.verdict.findings, *sweep.against(each, truth, changed), _nested(each.learned, smaller, mode)]
-        _raise_if_broken(findings, size)
+        findings = [*each.verdict.findings, *sweep.against(each, truth, changed), nested(each.learned, smaller, mode)]
+        raise_if_broken(findings, size)
         asked = within if mode == "trim" else size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
         findings.sort(key=lambda finding: finding.promise)
         found[size], smaller = replace(each.verdict, asked=asked, findings=findings), each.learned
@@ -97,7 +91,7 @@ def verify(
             len(truth.differences),
             len(sweep.sample),
         )
-    unextended = _stream(_as_it_reads(base, raw) if runtime else reference.ids[: len(raw)]) if base else None
+    unextended = HeldoutIds.of(as_it_reads(base, raw) if runtime else reference.ids[: len(raw)]) if base else None
     shards.save(measured, Measured(unextended, {size: each.heldout for size, each in zip(sizes, checked, strict=True)}))
     write(verdicts, to_json(found))
 

@@ -1,5 +1,9 @@
 """The held-out text as verify encoded it, so that the report needs to encode nothing."""
 
+from array import array
+from itertools import chain
+from typing import Self
+
 from msgspec import Struct
 
 
@@ -8,6 +12,10 @@ class HeldoutIds(Struct, frozen=True):
 
     ids: bytes
     lengths: bytes
+
+    @classmethod
+    def of(cls, ids: list[list[int]]) -> Self:
+        return cls(array("I", chain.from_iterable(ids)).tobytes(), array("I", map(len, ids)).tobytes())
 
 
 class Measured(Struct, frozen=True):

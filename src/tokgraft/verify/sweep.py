@@ -1,7 +1,5 @@
 """The checks of a whole sweep, which share the base and its encoding."""
 
-import itertools
-from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +26,7 @@ _SAMPLE = 50_000
 """Characters of the held-out text that also go through transformers and the base's own encoder."""
 
 
-def _as_it_reads(base: Vocab, documents: list[str]) -> list[list[int]]:
+def as_it_reads(base: Vocab, documents: list[str]) -> list[list[int]]:
     """The base's model gets text with the base's run-time segmentation, if any, and not with the result's."""
     own = Runtime(**base.config.get(CONFIG_KEY) or {})
     return base.encode([prepare(document, own) for document in documents])
@@ -55,7 +53,7 @@ class _Truth(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Sweep:
+class SweepChecks:
     """What the checks of every size share. The texts are `documents` held-out ones and then the probes."""
 
     base: Vocab | None
@@ -109,7 +107,7 @@ class _Sweep:
         )
         has_class = tokenizer.config["tokenizer_class"] != classes.PLAIN
         differences = checks.auto_differences(result.only(self.sample), auto, PROBES)
-        heldout = _stream(result.ids[: self.documents])
+        heldout = HeldoutIds.of(result.ids[: self.documents])
         return _Checked(verdict, learned, heldout, has_class, differences, behaviour.observe(auto))
 
     def against(self, size: _Checked, truth: _Truth, changed: tuple[str, ...]) -> list[Finding]:
@@ -176,7 +174,7 @@ def _single(tokenizer: Vocab, terms: Sequence[str], specials: Sequence[str]) -> 
     )
 
 
-def _nested(learned: dict[str, int], smaller: dict[str, int] | None, mode: Mode) -> Finding:
+def nested(learned: dict[str, int], smaller: dict[str, int] | None, mode: Mode) -> Finding:
     """Promise 8, against the next smaller size."""
     failures = [
         f"{token!r} has id {learned.get(token)}, and {id} in the smaller size"
@@ -189,7 +187,7 @@ def _nested(learned: dict[str, int], smaller: dict[str, int] | None, mode: Mode)
     )
 
 
-def _raise_if_broken(findings: list[Finding], size: int) -> None:
+def raise_if_broken(findings: list[Finding], size: int) -> None:
     broken = [
         f"Promise {each.promise} is broken at size {size} ({each.claim}): {each.failures} failures, "
         f"such as {each.examples[0]}"
@@ -212,7 +210,3 @@ def _notes(tokenizer: Vocab, specials: Sequence[str], lost: list[str]) -> list[s
     if tokenizer.rounds_apart:
         notes.append("As with the base, SentencePiece and tokenizers can break a tie differently: keep to one of them.")
     return notes
-
-
-def _stream(ids: list[list[int]]) -> HeldoutIds:
-    return HeldoutIds(array("I", itertools.chain.from_iterable(ids)).tobytes(), array("I", map(len, ids)).tobytes())
