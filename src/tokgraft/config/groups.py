@@ -67,8 +67,8 @@ class Special:
 
     @property
     def is_plain(self) -> bool:
-        """Whether every format spells the token alike."""
-        return self.token != "" and self.token.isprintable() and not {" ", "▁"} & set(self.token)
+        """Whether every format can hold the token. A lone space would cut every phrase."""
+        return self.token not in ("", " ") and "".join(self.token.split()).isprintable() and "▁" not in self.token
 
     def expand(self) -> list["Special"]:
         if self.count is None:

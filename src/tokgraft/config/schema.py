@@ -43,7 +43,7 @@ def _listed(value: object) -> object:
 
 
 def _special(special: Special) -> Special:
-    _require(special.is_plain, "a special token can't be empty or hold whitespace or ▁")
+    _require(special.is_plain, "a special token can't be empty or a lone space, or hold ▁ or an unprintable character")
     _require((special.id or 0) >= 0, "`id` can't be negative")
     _require(not (special.role and special.kind == "user_defined"), "a token with a role is `special` or `control`")
     _require(not special.replaces or special.id is special.count is None, "`replaces` goes with no `id` or `count`")

@@ -1,6 +1,7 @@
 """Another tool's folder or `tokenizer.json`, read as transformers and tokenizers read it."""
 
 import json
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,20 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes, spm
-from tokgraft.families.byte_level import ByteLevelBpe
+from tokgraft.families.byte_level import BYTES_ONLY, ByteLevelBpe, split_by
+from tokgraft.families.gluing import is_glued
 from tokgraft.families.from_spm import CONFIG, merges_of
 from tokgraft.families.probes import PROBES
 from tokgraft.families.registry import recognise
 from tokgraft.families.sentencepiece_bpe import SentencePieceBpe
-from tokgraft.families.vocab import ROLES, Json, Vocab
+from tokgraft.families.vocab import ROLES, Json, Vocab, steps
+from tokgraft.formats.layout import TEKKEN
+from tokgraft.formats.tekken import read_tekken
 from tokgraft.formats import vocab_files
 from tokgraft.formats.raw_ids import model_file
-from tokgraft.util.text import read_lines, read_settings
+from tokgraft.util.text import read_lines, read_object, read_settings
+
+log = logging.getLogger("tokgraft")
 
 _LOADER_KEYS = frozenset(
     [
@@ -26,7 +32,9 @@ _LOADER_KEYS = frozenset(
         "auto_map",
         "backend",
         "extra_special_tokens",
+        "fix_mistral_regex",
         "from_slow",
+        "mistral_format",
         "is_local",
         "local_files_only",
         "name_or_path",
@@ -49,14 +57,30 @@ def auto_class() -> Any:
 def auto_tokenizer(folder: Path) -> Any:
     """Load a folder as its users will."""
     loader = auto_class()
+    if _needs_remote_code(folder):
+        from transformers import PreTrainedTokenizerFast
+
+        loader = PreTrainedTokenizerFast
+    # Where mistral-common is installed, transformers would load a tekken.json into a class that has no tokenizer.json.
+    settings = {"mistral_format": False} if (folder / TEKKEN).is_file() and loader is auto_class() else {}
     try:
-        return loader.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
+        return loader.from_pretrained(folder, trust_remote_code=False, local_files_only=True, **settings)
     except Exception as error:  # transformers raises every kind.
         reason = str(error).strip().partition("\n")[0]
         raise TokgraftError(
             f"transformers can't load the tokenizer in {folder} without remote code: {reason} "
             "Check its files, or copy its vocabulary file elsewhere and name that."
         ) from None
+
+
+def _needs_remote_code(folder: Path) -> bool:
+    """Whether the folder names a class that only its own code has, and has a `tokenizer.json` to read in its place."""
+    import transformers
+
+    config = read_settings(folder / "tokenizer_config.json")
+    remote = isinstance(mapped := config.get("auto_map") or {}, list) or "AutoTokenizer" in mapped
+    name = str(config.get("tokenizer_class")).removesuffix("Fast")
+    return remote and (folder / "tokenizer.json").is_file() and not hasattr(transformers, name)
 
 
 def read_file(file: Path) -> Vocab:
@@ -72,6 +96,11 @@ def read_folder(folder: Path, to_extend: bool) -> Vocab:
         raise TokgraftError(f"{folder} has no tokenizer.json, and transformers can't make one. Name its `.model` file.")
     if to_extend:
         classes.check_extendable(auto)
+    if to_extend and _needs_remote_code(folder):
+        log.warning(
+            "The base's own tokenizer class is remote code, which was not run: the result follows its tokenizer.json. "
+            "If that class puts more around a text, such as ChatGLM's [gMASK]<sop>, set `template`."
+        )
     backend = stored or auto.backend_tokenizer
     if stored:
         _follow_settings(stored, auto, folder)
@@ -82,6 +111,8 @@ def read_folder(folder: Path, to_extend: bool) -> Vocab:
     tokenizer = _from_backend(backend, _config(folder, auto))
     if not (classes.behaviour(type(auto).__name__) or (stored and _loads_alike(auto, stored, tokenizer))):
         tokenizer = tokenizer.without_class()
+    if (folder / TEKKEN).is_file():
+        return _cut_as_tekken(tokenizer, folder / TEKKEN)
     if not (model := model_file(folder)):
         return tokenizer
     spec, proto = tokenizer.spec, _laid_out(spm.without_paths(spm.parse(model)), tokenizer)
@@ -89,6 +120,14 @@ def read_folder(folder: Path, to_extend: bool) -> Vocab:
         # transformers 5 orders merges by id and not by score, which changes Mistral's runs of spaces.
         spec = spec | {"model": spec["model"] | {"merges": merges_of(spm.pieces_of(proto))}}
     return recognise(spec, tokenizer.config, proto)
+
+
+def _cut_as_tekken(tokenizer: Vocab, file: Path) -> Vocab:
+    """Some of Mistral's folders have a wrong pattern in `tokenizer.json`. The model was trained with tekken.json's."""
+    split, own = split_by(read_tekken(file, read_object(file)).pattern or ""), steps(tokenizer.spec["pre_tokenizer"])
+    if own[:1] == [split] or is_glued(str(own[0].get("pattern", {}).get("Regex")) if own else ""):
+        return tokenizer
+    return tokenizer.edited(pre_tokenizer={"type": "Sequence", "pretokenizers": [split, BYTES_ONLY]})
 
 
 def _follow_settings(stored: Tokenizer, auto: Any, folder: Path) -> None:

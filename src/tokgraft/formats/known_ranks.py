@@ -11,6 +11,7 @@ class KnownRanks:
     special_tokens: dict[str, int]
     roles: dict[str, str]
     template: str | None = None
+    chat_template: str | None = None
 
 
 def _numbered(names: Iterable[str], first: int) -> dict[str, int]:
@@ -19,6 +20,21 @@ def _numbered(names: Iterable[str], first: int) -> dict[str, int]:
 
 def _spare(start: int, stop: int, prefix: str = "") -> list[str]:
     return [f"{prefix}reserved_special_token_{number}" for number in range(start, stop)]
+
+
+def _llama_chat(opening: str, closing: str, end: str, tool_end: str) -> str:
+    """Turns of text as Meta's formatter lays them out. It refuses what it would otherwise drop."""
+    return (
+        "{% if tools %}{{ raise_exception('Describe the tools in the system message.') }}{% endif %}"
+        "<|begin_of_text|>{% for message in messages %}"
+        "{% if message.tool_calls %}{{ raise_exception('Write a tool call as the content of its turn.') }}{% endif %}"
+        f"<|{opening}|>{{{{ 'ipython' if message.role == 'tool' else message.role }}}}<|{closing}|>\n\n"
+        "{% if message.content is string %}{{ message.content }}{% else %}{% for part in message.content %}"
+        "{{ part.text if part.type == 'text' else raise_exception('This template takes only text.') }}"
+        "{% endfor %}{% endif %}"
+        f"{{{{ '<|{tool_end}|>' if message.role in ('tool', 'ipython') else '<|{end}|>' }}}}{{% endfor %}}"
+        f"{{% if add_generation_prompt %}}<|{opening}|>assistant<|{closing}|>\n\n{{% endif %}}"
+    )
 
 
 _LLAMA3 = [
@@ -38,10 +54,10 @@ _LLAMA_ROLES = {"bos": "<|begin_of_text|>", "eos": "<|end_of_text|>"}
 
 KNOWN_RANKS = {
     "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": KnownRanks(
-        "Llama 3", "llama3", _numbered(_LLAMA3, 128_000), _LLAMA_ROLES | {"pad": "<|finetune_right_pad_id|>"}, "bos"
+        "Llama 3", "llama3", _numbered(_LLAMA3, 128_000), _LLAMA_ROLES | {"pad": "<|finetune_right_pad_id|>"}, "bos", _llama_chat("start_header_id", "end_header_id", "eot_id", "eot_id")
     ),
     "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": KnownRanks(
-        "Llama 4", "o200k", _numbered(_LLAMA4, 200_000), _LLAMA_ROLES | {"pad": "<|finetune_right_pad|>"}, "bos"
+        "Llama 4", "o200k", _numbered(_LLAMA4, 200_000), _LLAMA_ROLES | {"pad": "<|finetune_right_pad|>"}, "bos", _llama_chat("header_start", "header_end", "eot", "eom")
     ),
     "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d": KnownRanks(
         "o200k", "o200k", {"<|endoftext|>": 199_999, "<|endofprompt|>": 200_018}, {"eos": "<|endoftext|>"}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from tokgraft.errors import TokgraftError
 
-MODEL_SUFFIXES = (".model", ".spm")
+TEKKEN = "tekken.json"
 MODEL_FILES = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model", "sentencepiece.model")
-VOCABULARY_FILES = ("tokenizer.json", *MODEL_FILES, "vocab.json", "vocab.txt")
+VOCABULARY_FILES = ("tokenizer.json", TEKKEN, *MODEL_FILES, "vocab.json", "vocab.txt")
 TOKENIZER_FILES = (
     *VOCABULARY_FILES,
     "merges.txt",
@@ -21,7 +21,8 @@ TOKENIZER_FILES = (
 
 def is_hub_folder(path: Path) -> bool:
     """Whether `path` is a folder that transformers can load by itself."""
-    return (path / "tokenizer_config.json").is_file() or (path / "config.json").is_file()
+    only_tekken = (path / TEKKEN).is_file() and not (path / "tokenizer.json").is_file()
+    return (path / "tokenizer_config.json").is_file() or ((path / "config.json").is_file() and not only_tekken)
 
 
 def whole(path: Path) -> Path:
@@ -34,7 +35,7 @@ def main_file(path: Path) -> Path:
     if not path.is_dir():
         return path
     known = [path / name for name in VOCABULARY_FILES if (path / name).is_file()]
-    others = [file for pattern in ("*.model", "*.tiktoken") for file in path.glob(pattern)]
+    others = [file for pattern in ("*.model", "*.model.v*", "*.tiktoken", "tekken_*.json") for file in path.glob(pattern)]
     if known or len(others) == 1:
         return (known or others)[0]
     raise TokgraftError(f"{path} holds no single tokenizer file, such as tokenizer.json. Name the file itself.")

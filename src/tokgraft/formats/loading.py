@@ -10,6 +10,8 @@ from tokgraft.families.vocab import Vocab
 from tokgraft.formats import deberta, huggingface, stored, vocab_files
 from tokgraft.formats.layout import is_hub_folder, main_file
 from tokgraft.formats.raw_ids import model_file
+from tokgraft.formats.sniffing import kind_of
+from tokgraft.formats.tekken import is_tekken, read_tekken
 from tokgraft.util.text import read_object, read_settings
 
 
@@ -26,11 +28,14 @@ def read(
         vocab_files.check_options(path, options)
         return (_without_transformers(path) if to_run else None) or huggingface.read_folder(path, to_extend)
     path = main_file(path)
-    if path.suffix.lower() == ".json":
+    if kind_of(path) == "json":
         content = read_object(path)
         if isinstance(content, dict) and isinstance(content.get("model"), dict):
             vocab_files.check_options(path, options)
             return huggingface.read_file(path)
+        if is_tekken(content):
+            vocab_files.check_options(path, options)
+            return vocab_files.from_ranks(path, read_tekken(path, content), options, exact)
         return vocab_files.from_json(path, content, options, exact)
     if model_file(path):
         vocab_files.check_options(path, options)

@@ -1,5 +1,6 @@
 """A base's own encoders, on its own files. Nothing here rests on how tokgraft reads them."""
 
+import json
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +12,10 @@ from tokenizers import Tokenizer
 from tokgraft.config.groups import BaseOptions
 from tokgraft.families.byte_level import PATTERNS
 from tokgraft.families.vocab import Vocab
-from tokgraft.formats.layout import is_hub_folder, main_file
-from tokgraft.formats.ranks import is_tiktoken, read_ranks
+from tokgraft.formats.layout import TEKKEN, is_hub_folder, main_file
+from tokgraft.formats.ranks import Ranks, read_ranks
+from tokgraft.formats.sniffing import kind_of
+from tokgraft.formats.tekken import is_tekken, read_tekken
 from tokgraft.formats.raw_ids import model_file
 from tokgraft.util.text import read_lines
 
@@ -26,13 +29,15 @@ def by_own_encoders(path: Path, options: BaseOptions, base: Vocab, texts: Sequen
     found = {}
     if model := model_file(path):
         found["SentencePiece"] = _by_sentencepiece(model, base, texts, renumbered=is_hub_folder(path))
-    if file.is_file() and is_tiktoken(file):
-        if answers := _by_tiktoken(file, options, texts):
+    for each in filter(Path.is_file, dict.fromkeys([file, path / TEKKEN])):
+        if kind_of(each) == "ranks" and (answers := _by_tiktoken(read_ranks(each, options), texts)):
             found["tiktoken"] = answers
-    elif file.is_file() and file.suffix.lower() == ".json":
-        content = "\n".join(read_lines(file))
-        if regex.search(r'"model"\s*:\s*\{', content):
-            found["tokenizers"] = _by_tokenizers(Tokenizer.from_str(content), texts)
+        elif kind_of(each) == "json":
+            content = "\n".join(read_lines(each))
+            if regex.search(r'"model"\s*:\s*\{', content):
+                found["tokenizers"] = _by_tokenizers(Tokenizer.from_str(content), texts)
+            elif is_tekken(parsed := json.loads(content)):
+                found["tiktoken"] = _by_tiktoken(read_tekken(each, parsed), texts)
     return found
 
 
@@ -47,14 +52,13 @@ def _by_sentencepiece(file: Path, base: Vocab, texts: Sequence[str], renumbered:
     return [None if special.search(text) else each for text, each in zip(texts, encoded, strict=True)]
 
 
-def _by_tiktoken(file: Path, options: BaseOptions, texts: Sequence[str]) -> Answers:
+def _by_tiktoken(read: Ranks, texts: Sequence[str]) -> Answers:
     import tiktoken
 
-    read = read_ranks(file, options)
     if read.pattern is None:
         return []
     pattern, special = PATTERNS.get(read.pattern, read.pattern), read.special_tokens or {}
-    encoding = tiktoken.Encoding(file.name, pat_str=pattern, mergeable_ranks=read.ranks, special_tokens=special)
+    encoding = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=read.ranks, special_tokens=special)
     composed = [unicodedata.normalize("NFC", text) for text in texts] if read.pattern == "qwen2" else texts
     return [encoding.encode(text, allowed_special="all") for text in composed]
 

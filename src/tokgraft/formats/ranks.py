@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,11 +21,7 @@ class Ranks:
     """None if nothing says whether there are any."""
     roles: dict[str, str] = field(default_factory=dict)
     template: str | None = None
-
-
-def is_tiktoken(path: Path) -> bool:
-    with path.open("rb") as file:
-        return re.match(rb"(\xef\xbb\xbf)?[A-Za-z0-9+/]{2}== \d+\s", file.read(32)) is not None
+    chat_template: str | None = None
 
 
 def read_ranks(path: Path, options: BaseOptions) -> Ranks:
@@ -66,4 +61,6 @@ def _completed(ranks: dict[bytes, int], known: KnownRanks, options: BaseOptions,
     held, last = set(special.values()), max(known.special_tokens.values())
     special |= {} if last in held else {f"<|unused_{last}|>": last}
     roles = {role: token for role, token in known.roles.items() if token in special}
-    return Ranks(ranks, known.pattern, special, roles, known.template)
+    written = (token for token in known.special_tokens if token in (known.chat_template or ""))
+    named_alike = all(special.get(token) == known.special_tokens[token] for token in written)
+    return Ranks(ranks, known.pattern, special, roles, known.template, known.chat_template if named_alike else None)

@@ -10,8 +10,9 @@ from tokenizers import Tokenizer
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
-from tokgraft.formats.layout import MODEL_FILES, MODEL_SUFFIXES, is_hub_folder, main_file
-from tokgraft.formats.ranks import is_tiktoken
+from tokgraft.formats.layout import MODEL_FILES, is_hub_folder, main_file
+from tokgraft.formats.sniffing import kind_of
+from tokgraft.formats.tekken import is_tekken
 from tokgraft.util.text import read_lines, read_object
 
 Entry = tuple[str, int]
@@ -47,15 +48,14 @@ class Declared:
 def model_file(path: Path) -> Path | None:
     """The SentencePiece model of a folder, or the file itself if it is one."""
     files = [path / name for name in MODEL_FILES] if is_hub_folder(path) else [main_file(path)]
-    models = (file for file in files if file.suffix.lower() in MODEL_SUFFIXES and file.is_file())
-    return next((file for file in models if not is_tiktoken(file)), None)
+    return next((file for file in files if file.is_file() and kind_of(file) == "sentencepiece"), None)
 
 
 def declared(path: Path) -> Declared:
     names = ("tokenizer.json", "vocab.json", "vocab.txt")
     files = [path / name for name in names] if is_hub_folder(path) else [main_file(path)]
     model = model_file(path)
-    main = next((file for file in files if file.is_file() and file.suffix.lower() in (".json", ".txt")), None)
+    main = next((file for file in files if file.is_file() and kind_of(file) in ("json", "lines")), None)
     if model and main and main.name != "tokenizer.json":
         main = None  # Beside a model, as in NeMo's folders, a list of tokens is only for reading.
     try:
@@ -75,14 +75,16 @@ def _model(file: Path) -> Listing:
     return Listing(file.name, _numbered([piece.piece for piece in proto.pieces]), [], refusal)
 
 
-def _main(file: Path) -> Listing:
-    if file.suffix.lower() == ".txt":
+def _main(file: Path) -> Listing | None:
+    if kind_of(file) == "lines":
         return Listing(file.name, _numbered("\n".join(read_lines(file)).rstrip("\n").split("\n")), [])
     text = "\n".join(read_lines(file))
     try:
         content = json.loads(text, object_pairs_hook=_Object)
     except json.JSONDecodeError:
         content = read_object(file)  # It fails too, and says where.
+    if is_tekken(content):
+        return None
     if isinstance(content, list):
         return Listing(file.name, _numbered(content), [])
     if not isinstance(content.get("model"), dict):

@@ -16,7 +16,8 @@ from tokgraft.families.registry import recognise
 from tokgraft.families.specials import matching
 from tokgraft.families.templates import with_template
 from tokgraft.families.vocab import CONTROL_TOKENS, Json, Vocab, all_merges
-from tokgraft.formats.ranks import is_tiktoken, read_ranks
+from tokgraft.formats.ranks import Ranks, read_ranks
+from tokgraft.formats.sniffing import kind_of
 from tokgraft.util.text import read_lines
 
 T = TypeVar("T")
@@ -47,12 +48,12 @@ def from_json(path: Path, content: Any, options: BaseOptions, exact: bool) -> Vo
 
 def from_lines(path: Path, options: BaseOptions, exact: bool) -> Vocab:
     """tiktoken ranks, SentencePiece's `.vocab`, or one token a line."""
-    if path.is_file() and is_tiktoken(path):
-        return _from_ranks(path, options, exact)
+    if kind_of(path) == "ranks":
+        return from_ranks(path, read_ranks(path, options), options, exact)
     lines = list(read_lines(path))
     while lines and not lines[-1].strip(" \t"):
         lines.pop()
-    if path.suffix.lower() == ".vocab":
+    if kind_of(path) == "scores":
         return _from_scores(path, lines, options, exact)
     return _from_tokens(path, [line.rstrip(" \t") for line in lines], options, exact)
 
@@ -206,17 +207,19 @@ def _read_merges(path: Path, vocabulary: list[str], options: BaseOptions) -> lis
     return merges
 
 
-def _from_ranks(path: Path, options: BaseOptions, exact: bool) -> Vocab:
-    read = read_ranks(path, options)
+def from_ranks(path: Path, read: Ranks, options: BaseOptions, exact: bool) -> Vocab:
     _need(read.pattern, exact, path, "pattern", _PATTERN)
     meaning = "its special tokens, whose ids new tokens would take otherwise, or to `[]` if it has none"
     _need(read.special_tokens, True, path, "control_tokens", meaning)
     ids = {to_piece(text): rank for text, rank in read.ranks.items()}
+    ordinary, first = sorted(ids, key=ids.__getitem__), min(ids.values())
+    ids |= {token: id for token, id in (read.special_tokens or {}).items() if id < first}
     check_ids(ids, str(path))
     tokens = sorted(ids, key=ids.__getitem__)
     options = replace(options, pattern=read.pattern, control_tokens=read.special_tokens)
-    tokenizer = _byte_level(path, tokens, all_merges(tokens, set(tokens)), options, exact, whole=True)
+    tokenizer = _byte_level(path, tokens, all_merges(ordinary, set(ordinary)), options, exact, whole=True)
     tokenizer = tokenizer.configured(**{f"{role}_token": token for role, token in read.roles.items()})
+    tokenizer = tokenizer.configured(chat_template=read.chat_template) if read.chat_template else tokenizer
     return with_template(tokenizer, read.template) if read.template else tokenizer
 
 

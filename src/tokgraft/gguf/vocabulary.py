@@ -10,6 +10,7 @@ from gguf import GGUFValueType, GGUFWriter, TokenType
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
 from tokgraft.families.byte_level import PATTERNS, ByteLevelBpe
+from tokgraft.families.gluing import is_glued
 from tokgraft.families.presegment import CONFIG_KEY
 from tokgraft.families.sentencepiece_bpe import SentencePieceBpe
 from tokgraft.families.space_marked import SpaceMarked
@@ -24,9 +25,11 @@ _PRE_TOKENIZERS = {
     (PATTERNS["qwen2"],): "qwen2",
     (PATTERNS["qwen2"].replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"[^\s\p{L}", r"[^\s\p{L}\p{M}"),): "qwen35",
     (PATTERNS["llama3"],): "llama-bpe",
+    (PATTERNS["o200k"],): "gpt-4o",
+    (PATTERNS["tekken"],): "tekken",
 }
 """llama.cpp reads no patterns from the file. It has them built in, under these names."""
-_LOOKS_UP_WORDS = ("llama-bpe",)
+_LOOKS_UP_WORDS = ("llama-bpe", "tekken")
 """These take a pre-token that is in the vocabulary without merging, as `ignore_merges` does."""
 _ROLE_KEYS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding", "mask": "mask", "sep": "seperator"}
 ENDS = ("eot_token_id", "eom_token_id")
@@ -109,7 +112,7 @@ def _types(tokenizer: Vocab) -> list[TokenType]:
 
 def _byte_level(tokenizer: ByteLevelBpe) -> Vocabulary:
     patterns = tuple(pattern for step in steps(tokenizer.spec["pre_tokenizer"]) for pattern in _patterns(step))
-    if patterns and patterns[-1].startswith("(?>"):
+    if patterns and is_glued(patterns[-1]):
         raise _refusal("it can't loosen its pre-tokenizer as `boundaries: open` does", "Use `boundaries: phrases`")
     if (name := _PRE_TOKENIZERS.get(patterns)) is None:
         known = ", ".join(_PRE_TOKENIZERS.values())

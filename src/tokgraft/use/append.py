@@ -11,7 +11,8 @@ from tokgraft.families.codec import Codec
 from tokgraft.families.editing import add_specials
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats import loading
-from tokgraft.formats.layout import MODEL_SUFFIXES, VOCABULARY_FILES, is_hub_folder, whole
+from tokgraft.formats.layout import VOCABULARY_FILES, is_hub_folder, whole
+from tokgraft.formats.sniffing import MODEL_SUFFIXES
 from tokgraft.use import folders
 from tokgraft.util.files import write
 
