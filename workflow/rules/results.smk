@@ -21,11 +21,13 @@ rule verify:
                 base_path=plan.base,
                 base_options=asked.base_options,
                 changed=asked.changed_behaviour,
+                min_documents=asked.min_documents,
             ),
         ),
         folders=expand(rules.map.output.folder, size=asked.sizes),
         original=rules.base.output.original,
         stock=rules.base.output.stock,
+        segmented=expand(rules.segment.output.segmented, shard=plan.shards if asked.might_open else []),
         heldout=rules.sample.output.heldout,
     output:
         verdicts=plan.work / "verdicts.json",

@@ -22,9 +22,7 @@ rule train:
             ),
             depends_on=plan.candidates_digest,
         ),
-        segmented=expand(
-            rules.segment.output.segmented, shard=plan.shards if asked.mode != "trim" or asked.within_trim else []
-        ),
+        segmented=expand(rules.segment.output.segmented, shard=plan.shards if asked.trains_on_corpus else []),
         stock=rules.base.output.stock,
     output:
         ranking=plan.work / "ranking.json",

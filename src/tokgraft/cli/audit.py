@@ -6,21 +6,23 @@ disagreement between libraries. Exits with 0 if the tokenizer is sound, 1 if it 
 
 from argparse import ArgumentParser, Namespace
 
+from tokgraft.cli.base_options import add_base_options, located
 from tokgraft.cli.text_options import add_text_options, documents
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("tokenizer", help="a folder, a file such as a bare .model, or a hub id")
     parser.add_argument("--base", required=True, help="the tokenizer that it extends, named in the same way")
+    add_base_options(parser)
     add_text_options(parser, required=False)
 
 
 def run(options: Namespace) -> int:
-    from tokgraft.formats import hub
     from tokgraft.util.files import to_json
     from tokgraft.verify.audit import audit
 
-    found = audit(hub.locate(options.tokenizer), hub.locate(options.base), list(documents(options)))
+    (base, base_options), (path, own) = located([options.base, options.tokenizer], options)
+    found = audit(path, base, list(documents(options)), own, base_options)
     if options.json:
         print(to_json(found).decode(), end="")
         return int(not found.sound)

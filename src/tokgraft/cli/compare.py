@@ -5,11 +5,13 @@ Savings are against the first tokenizer. New tokens are counted for those that e
 
 from argparse import ArgumentParser, Namespace
 
+from tokgraft.cli.base_options import add_base_options, located
 from tokgraft.cli.text_options import add_text_options, documents
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help="a folder, a file or a hub id")
+    add_base_options(parser)
     add_text_options(parser, required=True)
 
 
@@ -17,13 +19,13 @@ def run(options: Namespace) -> None:
     from msgspec import structs
 
     from tokgraft.config.groups import Segmenter
-    from tokgraft.formats import hub, loading
+    from tokgraft.formats import loading
     from tokgraft.report.comparison import compare
     from tokgraft.report.figures import is_lossy, shown
     from tokgraft.util.files import to_json
 
     names = options.tokenizers
-    tokenizers = [loading.read(hub.locate(name), to_run=True) for name in names]
+    tokenizers = [loading.read(path, own, to_run=True) for path, own in located(names, options)]
     found = compare(tokenizers, documents(options), Segmenter())
     columns = list(zip(names, tokenizers, found, strict=True))
     if options.json:

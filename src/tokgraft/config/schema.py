@@ -114,7 +114,7 @@ class ReportOptions(Strict):
 
 class Config(Strict):
     name: Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_name)]
-    corpus: Listed[File] = Field(min_length=1)
+    corpus: Listed[File] = []
     heldout: Listed[File] = []
     sample: Annotated[Sampling, AfterValidator(_sampling)] = Sampling()
 
@@ -180,6 +180,16 @@ class Config(Strict):
         return tuple(dict.fromkeys(special.token for special in self.specials))
 
     @property
+    def trains_on_corpus(self) -> bool:
+        return bool(self.corpus) and (self.mode != "trim" or self.within_trim > 0)
+
+    @property
+    def might_open(self) -> bool:
+        """Whether to try what `boundaries: open` would save."""
+        native = self.base is not None and self.method == "native" and self.candidates is None
+        return native and self.boundaries == "phrases" and self.trains_on_corpus and not self.runtime
+
+    @property
     def graft_method(self) -> Method:
         """From scratch, `method` only chooses the trainer."""
         return self.method if self.base else "native"
@@ -202,6 +212,7 @@ class Config(Strict):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self._check_mode()
+        self._check_corpus()
         _require(max(self.new_tokens, default=0) <= MAX_SIZE, f"`new_tokens` can be at most {MAX_SIZE:,}")
         _require(
             not (self.runtime and (self.protect or self.required_terms)),
@@ -249,6 +260,14 @@ class Config(Strict):
             for value in (value for value, count in given.items() if count > 1 and value is not None):
                 raise ValueError(f"special_tokens: the {what} {value!r} is given twice, in different ways. Keep one")
         return self
+
+    def _check_corpus(self) -> None:
+        if not self.corpus:
+            _require(
+                self.base and self.candidates, "corpus: this key is required, unless `base` and `candidates` are set"
+            )
+            _require(self.mode == "add" and self.method == "native", "this `mode` or `method` needs a `corpus`")
+            _require(not self.scripts, "`scripts` needs a `corpus`")
 
     def _check_mode(self) -> None:
         if self.mode == "add":

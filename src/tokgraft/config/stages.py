@@ -121,6 +121,7 @@ class VerifySettings(Settings, frozen=True):
     mode: Mode
     within: int
     replaced: tuple[str, ...]
+    min_documents: int
 
 
 class PublishSettings(Settings, frozen=True):

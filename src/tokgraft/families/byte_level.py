@@ -73,9 +73,7 @@ class ByteLevelBpe(Vocab):
         _, split, _ = self._last_split()
         if not _pattern_of(split) or gluing.is_glued(_pattern_of(split)):
             return None
-        return (
-            "llama.cpp, Ollama, and transformers 5 beside a Qwen 2 config.json ignore the pre-tokenizer that it needs"
-        )
+        return "llama.cpp, Ollama, and transformers 5 beside a Qwen 2 config.json ignore a changed pre-tokenizer"
 
     def opened(self) -> Self:
         """Glue neighbouring matches of the base's pattern wherever that changes no id."""

@@ -12,16 +12,16 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes, spm
 from tokgraft.families.byte_level import BYTES_ONLY, ByteLevelBpe, split_by
-from tokgraft.families.gluing import is_glued
 from tokgraft.families.from_spm import CONFIG, merges_of
+from tokgraft.families.gluing import is_glued
 from tokgraft.families.probes import PROBES
 from tokgraft.families.registry import recognise
 from tokgraft.families.sentencepiece_bpe import SentencePieceBpe
 from tokgraft.families.vocab import ROLES, Json, Vocab, steps
-from tokgraft.formats.layout import TEKKEN
-from tokgraft.formats.tekken import read_tekken
 from tokgraft.formats import vocab_files
+from tokgraft.formats.layout import TEKKEN
 from tokgraft.formats.raw_ids import model_file
+from tokgraft.formats.tekken import read_tekken
 from tokgraft.util.text import read_lines, read_object, read_settings
 
 log = logging.getLogger("tokgraft")

@@ -54,10 +54,20 @@ _LLAMA_ROLES = {"bos": "<|begin_of_text|>", "eos": "<|end_of_text|>"}
 
 KNOWN_RANKS = {
     "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": KnownRanks(
-        "Llama 3", "llama3", _numbered(_LLAMA3, 128_000), _LLAMA_ROLES | {"pad": "<|finetune_right_pad_id|>"}, "bos", _llama_chat("start_header_id", "end_header_id", "eot_id", "eot_id")
+        "Llama 3",
+        "llama3",
+        _numbered(_LLAMA3, 128_000),
+        _LLAMA_ROLES | {"pad": "<|finetune_right_pad_id|>"},
+        "bos",
+        _llama_chat("start_header_id", "end_header_id", "eot_id", "eot_id"),
     ),
     "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": KnownRanks(
-        "Llama 4", "o200k", _numbered(_LLAMA4, 200_000), _LLAMA_ROLES | {"pad": "<|finetune_right_pad|>"}, "bos", _llama_chat("header_start", "header_end", "eot", "eom")
+        "Llama 4",
+        "o200k",
+        _numbered(_LLAMA4, 200_000),
+        _LLAMA_ROLES | {"pad": "<|finetune_right_pad|>"},
+        "bos",
+        _llama_chat("header_start", "header_end", "eot", "eom"),
     ),
     "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d": KnownRanks(
         "o200k", "o200k", {"<|endoftext|>": 199_999, "<|endofprompt|>": 200_018}, {"eos": "<|endoftext|>"}

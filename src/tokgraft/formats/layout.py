@@ -35,7 +35,9 @@ def main_file(path: Path) -> Path:
     if not path.is_dir():
         return path
     known = [path / name for name in VOCABULARY_FILES if (path / name).is_file()]
-    others = [file for pattern in ("*.model", "*.model.v*", "*.tiktoken", "tekken_*.json") for file in path.glob(pattern)]
+    others = [
+        file for pattern in ("*.model", "*.model.v*", "*.tiktoken", "tekken_*.json") for file in path.glob(pattern)
+    ]
     if known or len(others) == 1:
         return (known or others)[0]
     raise TokgraftError(f"{path} holds no single tokenizer file, such as tokenizer.json. Name the file itself.")

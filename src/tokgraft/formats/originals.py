@@ -14,9 +14,9 @@ from tokgraft.families.byte_level import PATTERNS
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats.layout import TEKKEN, is_hub_folder, main_file
 from tokgraft.formats.ranks import Ranks, read_ranks
+from tokgraft.formats.raw_ids import model_file
 from tokgraft.formats.sniffing import kind_of
 from tokgraft.formats.tekken import is_tekken, read_tekken
-from tokgraft.formats.raw_ids import model_file
 from tokgraft.util.text import read_lines
 
 Answers = list[list[int] | None]

@@ -1,4 +1,4 @@
-"""What a tokenizer's file is, by its first bytes. Makers name theirs freely: `tokenizer.model.v3`, `tokenizer.gemma3`."""
+"""What a tokenizer's file is, by its first bytes. Makers name theirs freely, such as `tokenizer.model.v3`."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ _STARTS: dict[FileKind, str] = {
     "json": r'\s*[\[{]\s*"',
     "scores": r"[^\t\n]+\t-?\d[\d.e+-]*\s",
 }
-_SUFFIXES: dict[str, FileKind] = {".json": "json", ".vocab": "scores"} | dict.fromkeys(MODEL_SUFFIXES, "sentencepiece")
+_SUFFIXES: dict[str, FileKind] = {".json": "json", ".vocab": "scores", **dict.fromkeys(MODEL_SUFFIXES, "sentencepiece")}
 """For a damaged file, whose reader can then say what is wrong with it."""
 
 

@@ -27,7 +27,9 @@ def read_tekken(path: Path, content: Any) -> Ranks:
         size, first = config["default_vocab_size"], config["default_num_special_tokens"]
         used = content["vocab"][: size - first]
         ranks = {base64.b64decode(each["token_bytes"], validate=True): first + each["rank"] for each in used}
-        names = {each["rank"]: each["token_str"] for each in content.get("special_tokens") or ()} or dict(enumerate(_EARLY))
+        names = {each["rank"]: each["token_str"] for each in content.get("special_tokens") or ()} or dict(
+            enumerate(_EARLY)
+        )
         if len(ranks) != size - first or not max(names) < first <= _MOST_SPECIAL:
             raise ValueError("the tokens are not as many as its config says")
         special = {names.get(id, f"<SPECIAL_{id}>"): id for id in range(first)}

@@ -110,7 +110,10 @@ def _check_tokens(path: Path, tokens: list[str]) -> None:
 
 def _need(value: T | None, exact: bool, path: Path, key: str, meaning: str) -> T | None:
     if value is None and exact:
-        raise TokgraftError(f"{path} doesn't hold all that is needed. Set `base_options: {{{key}: ...}}` to {meaning}.")
+        raise TokgraftError(
+            f"{path} doesn't hold all that is needed. Set `base_options: {{{key}: ...}}` to {meaning}. "
+            "`audit` and `compare` take that as --base-options."
+        )
     return value
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 from tokgraft.config.groups import Boundaries
 from tokgraft.families import spm
 from tokgraft.families.vocab import Vocab
+from tokgraft.formats.words_of import texts_of
 from tokgraft.learn.candidates import Candidates, missing_characters
 from tokgraft.learn.limits import Limits, Spell
 from tokgraft.learn.phrases import with_phrases
@@ -22,6 +24,8 @@ _REPEATS = 2 / 3
 """What a token counts for when it repeats within a page: one that is spread over many will recur in new text."""
 _WORDS = 3 / 8
 """The share of the size that words get first. They merge before any phrase, so phrases seldom break one up."""
+_UNLEARNED = re.compile(r"[\n\r]|  |\d.|.\d")
+"""No new token holds a line end or a run of spaces, or joins a digit to anything."""
 
 
 def learn(corpus: SymbolText, stock: Vocab, boundaries: Boundaries, size: int, limits: Limits) -> Candidates:
@@ -51,18 +55,35 @@ def _with_characters(corpus: SymbolText, size: int, limits: Limits, spell: Spell
 
 
 def given(corpus: SymbolText, stock: Vocab, model: Path, limits: Limits) -> Candidates:
-    """The pieces of the user's SentencePiece model, with the parts that they need."""
+    """The tokens of the user's other tokenizer, with the parts that they need."""
     codes = _Codes(corpus, stock)
-    pieces = sorted(
-        (p for p in spm.pieces_of(spm.parse(model)) if p[2] == spm.NORMAL), key=lambda p: (len(p[0]), -p[1])
-    )
     known = FIRST + len(corpus.names)
-    texts = [piece.replace(spm.SPACE, " ").encode() for piece, _, _ in pieces if piece.strip(spm.SPACE)]
+    texts = [text.encode() for text in sorted(texts_of(model), key=len)]
     wanted = [code for text in texts if (code := codes.code(stock.piece(text))) and ord(max(code)) < known]
     merges, spell = Merges([]), _speller(corpus, stock)
     for code in limits.kept(list(dict.fromkeys(wanted)), spell, corpus):
         merges.admit(code, lambda part: False)
     return _pool(corpus, stock, corpus.merged(limits.kept(list(merges.order), spell, corpus)))
+
+
+def given_alone(stock: Vocab, model: Path, limits: Limits) -> Candidates:
+    """Without a corpus, the other tokenizer's order stands in for counts, by Zipf's law."""
+    codes, texts = _Codes(SymbolText([""], []), stock), texts_of(model)
+    allowed = limits.allow([text.encode() for text in texts], np.ones(len(texts), bool))
+    counts = {
+        codes.code(piece): 1e7 / place
+        for place, (text, is_allowed) in enumerate(zip(texts, allowed, strict=True), 100)
+        if is_allowed and not _UNLEARNED.search(text) and (piece := stock.piece(text.encode())) not in stock.taken
+    }
+    merges = Merges([])
+    for code in counts if stock.merging else ():
+        merges.admit(code, lambda part: codes.piece(part) in stock.taken)
+    missing = dict.fromkeys((each for code in counts for each in code if codes.piece(each) not in stock.ids), 0.0)
+    for code, count in counts.items():
+        missing.update({each: missing[each] + count for each in code if each in missing})
+    longer = merges.order if stock.merging else (code for code in counts if len(code) > 1)
+    uses = missing | {code: counts.get(code, 0.0) for code in longer}
+    return Candidates(uses, {}, functools.cache(codes.piece), codes.code)
 
 
 def _speller(corpus: SymbolText, stock: Vocab) -> Spell:

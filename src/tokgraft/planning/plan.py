@@ -45,7 +45,7 @@ class Plan:
         self.inputs = Inputs(self.work / "memory.json", self.root / "data.lock")
         inputs = self.inputs
         self.heldout = inputs.files("heldout", config.heldout)
-        self.corpus = inputs.files("corpus", config.corpus, without=self.heldout)
+        self.corpus = inputs.files("corpus", config.corpus, without=self.heldout) or self._stand_in()
         self.sources = [file.source for file in self.corpus + self.heldout]
         self.groups, self.shards = self._divide()
         self.segmenter = Segmenter(config.segmenter, tuple(inputs.files("dictionary", config.dictionary)))
@@ -79,6 +79,25 @@ class Plan:
         from tokgraft.formats.prepare import prepare
 
         return prepare(*structs.astuple(self.stock))[1]
+
+    def _stand_in(self) -> list[InputFile]:
+        """Without a corpus, the result is checked and measured on the text of the candidates."""
+        assert self.config.candidates
+        from tokgraft.formats.words_of import texts_of
+
+        path, source = self.work / "candidates.txt", self.config.candidates
+        content = self.inputs.recall(
+            ("stand-in", self.inputs.file(source)),
+            lambda: "".join(f"{text.strip()}\n" for text in texts_of(source) if text.isprintable()),
+        ).encode()
+        if not (path.exists() and path.read_bytes() == content):
+            write(path, content)
+        if not self.heldout:
+            self.inputs.notes.append(
+                "There is no corpus, so savings are measured on a sample of the candidates' own tokens. "
+                "Set `heldout` to measure them on text."
+            )
+        return [InputFile(path, self.inputs.digest(path), Source("candidates", format="text"))]
 
     def _check_inputs_are_safe(self) -> None:
         outputs = {(self.root / str(size)).resolve() for size in self.config.sizes}

@@ -38,13 +38,15 @@ def train(
     threads: int = 1,
 ) -> None:
     """Rank enough tokens for sizes of `fewest` to `most` new tokens."""
-    if not segmented:
+    if not segmented and not candidates:
         write(ranking, to_json(Ranking([], 0, {}, {})))
         return
     tokenizer = stored.load(stock)
     corpus = SymbolText.load(segmented, threads)
-    limits = Limits(min_documents, max_words, segmenter)
-    if method == "unigram":
+    limits = Limits(min_documents if segmented else 1, max_words, segmenter)
+    if candidates and not segmented:
+        pool = continued_bpe.given_alone(tokenizer, candidates, limits)
+    elif method == "unigram":
         pool = spm_trainer.task_adaptive(
             corpus, tokenizer, boundaries, most, trainer or {}, candidates, rescore_han_only, limits
         )

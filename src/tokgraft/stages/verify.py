@@ -1,6 +1,7 @@
 """Check the promises on the finished folders, through the real loaders."""
 
 import logging
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,8 @@ from tokgraft.families.presegment import prepare
 from tokgraft.families.probes import PROBES, around
 from tokgraft.formats import stored
 from tokgraft.formats.huggingface import auto_class
+from tokgraft.learn.opening import advice
+from tokgraft.learn.symbols import SymbolText
 from tokgraft.util.files import to_json, write
 from tokgraft.util.forking import forked_map
 from tokgraft.verify.checks import Encoded
@@ -51,10 +54,13 @@ def verify(
     mode: Mode = "add",
     within: int = 0,
     replaced: tuple[str, ...] = (),
+    segmented: Sequence[Path] = (),
+    min_documents: int = 5,
 ) -> None:
     """One job checks the whole sweep, so that transformers loads and the base encodes only once.
 
-    `changed` names what the config asks to differ from the base, as `behaviour.observe` does.
+    `changed` names what the config asks to differ from the base, as `behaviour.observe` does. On `segmented`,
+    it tries what `boundaries: open` would save.
     """
     for size, version in (expect or {}).items():
         _check_version(folders[sizes.index(size)], size, version)
@@ -74,7 +80,11 @@ def verify(
     )
     tasks: list[Any] = [partial(sweep.check, folder) for folder in folders]
     tasks.append(partial(sweep.check_base, base_path, base_options or BaseOptions()))
-    *checked, truth = forked_map(lambda at: tasks[at](), range(len(tasks)), threads)
+    most = within if mode == "trim" else sizes[-1] - len(ground.tokens) * total
+    tasks.append(
+        lambda: advice(SymbolText.load(segmented), ground, most, min_documents) if ground.cost_of_opening else []
+    )
+    *checked, truth, advised = forked_map(lambda at: tasks[at](), range(len(tasks)), threads)
 
     found: dict[int, Verdict] = {}
     smaller = None
@@ -84,6 +94,7 @@ def verify(
         asked = within if mode == "trim" else size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
         findings.sort(key=lambda finding: finding.promise)
         found[size], smaller = replace(each.verdict, asked=asked, findings=findings), each.learned
+    found[sizes[-1]] = replace(found[sizes[-1]], notes=found[sizes[-1]].notes + advised)
     if truth.differences and not checked[0].has_class:
         log.warning(
             "This release of transformers gives the base other ids than its own files do, on %d of %d texts. "

@@ -77,7 +77,7 @@ def _check_new(tokenizer: Vocab, tokens: Sequence[str]) -> None:
         if token in tokens[:at]:
             raise TokgraftError(f"{token!r} is given twice. Give it once.")
         if not Special(token).is_plain:
-            raise TokgraftError(f"{token!r} can't be a token: one can't be empty or hold whitespace or ▁.")
+            raise TokgraftError(f"{token!r} can't be a token: one can't be empty or a lone space, or hold ▁.")
 
 
 def _check_loads(files: dict[str, bytes], grown: Vocab, tokens: Sequence[str], kind: Kind) -> None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.manifest import Check, Finding
+from tokgraft.config.groups import BaseOptions
 from tokgraft.families.probes import PROBES, around
 from tokgraft.families.reach import cut_words
 from tokgraft.families.vocab import Vocab
@@ -26,15 +27,21 @@ class Audit(Struct, frozen=True):
     findings: list[Finding]
 
 
-def audit(path: Path, base_path: Path, texts: Sequence[str] = ()) -> Audit:
+def audit(
+    path: Path,
+    base_path: Path,
+    texts: Sequence[str] = (),
+    options: BaseOptions | None = None,
+    base_options: BaseOptions | None = None,
+) -> Audit:
     """Check the folder or file at `path` against its base, on `texts` and the probes."""
     if not is_hub_folder(path) and model_file(path):
         # A model is judged by the base's model: the base's tokenizer.json may treat spaces in another way.
         base_path = model_file(base_path) or base_path
-    base, files = loading.read(base_path), declared(path)
+    base, files = loading.read(base_path, base_options), declared(path)
     findings = _files(files, base_path)
     try:
-        result = loading.read(path)
+        result = loading.read(path, options)
         _ = result.backend, result.processor
     except Exception:  # What a library raises on damage that is already listed adds nothing.
         if not any(each.broken for each in findings):

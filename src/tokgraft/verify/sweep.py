@@ -207,6 +207,11 @@ def _notes(tokenizer: Vocab, specials: Sequence[str], lost: list[str]) -> list[s
     if matched := checks.matched_controls(tokenizer, specials):
         shown = ", ".join(matched[:10])
         notes.append(f"tokenizer.json can't keep these control tokens from matching in text: {shown}.")
+    if tokenizer.has_model and (spaced := [t for t in specials if " " in t and not tokenizer.is_control(t)]):
+        notes.append(
+            f"SentencePiece never finds a token with a space, such as {spaced[0]!r}, so use tokenizer.json. "
+            "That starts a new word after it."
+        )
     if tokenizer.rounds_apart:
         notes.append("As with the base, SentencePiece and tokenizers can break a tie differently: keep to one of them.")
     return notes
