@@ -90,3 +90,18 @@ def test_what_the_tokenizer_lacks(tmp_path, on_bert):
         assert (
             message in tokgraft("encode", on_bert[300], DATA / "english.txt", flag, "-o", tmp_path / "a.parquet").stderr
         )
+
+
+def test_a_turn_that_the_template_would_drop_is_refused(tmp_path, on_qwen):
+    folder = shutil.copytree(on_qwen[300], tmp_path / "tokenizer")
+    saved(folder / "chat_template.jinja", "{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}")
+    turns = [{"from": "human", "value": "Dose?"}, {"from": "function_call", "value": "dose()"}]
+    saved(tmp_path / "a.jsonl", json.dumps({"conversations": turns}))
+    done = tokgraft("encode", folder, "a.jsonl", "--chat-template", "-o", "ids.parquet", cwd=tmp_path)
+    assert "drops the turn of 'function_call'" in done.stderr
+
+
+def test_a_pipe_is_read_once(tmp_path, on_qwen):
+    command = "encode", on_qwen[300], "/dev/stdin", "-o", tmp_path / "ids.parquet"
+    assert "Name its format" in tokgraft(*command, input="a\n").stderr
+    assert "2 documents" in tokgraft(*command, "--format", "json", input='{"text": "a"}\n{"text": "b"}').stderr

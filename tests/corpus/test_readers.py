@@ -57,6 +57,7 @@ def read(tmp_path, name, data, **options):
         ("a.txt.bz2", bz2.compress(PLAIN), {}),
         ("a.jsonl.xz", lzma.compress(json_lines(LINES).encode()), {}),
         ("a.JSON", "\ufeff" + json_lines(LINES, "TEXT"), {}),
+        ("a.jsonl", json.dumps([{"text": line} for line in LINES], indent=2), {}),
         ("a.dat", json_lines(LINES, "body"), {"format": "jsonl", "column": "body"}),
         ("a.CSV", "\ufeff" + table(LINES, " Text"), {}),
         ("a.csv", table(LINES, delimiter=";"), {"delimiter": ";"}),

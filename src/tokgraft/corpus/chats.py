@@ -61,7 +61,8 @@ def _from_pair(row: Mapping[str, Any]) -> list[Any]:
     question, answer = (row[key] for key in _pair(row))
     if is_turns(question) or (isinstance(question, str) and _TURNS_AS_JSON.match(question)):
         return _listed(question) + _listed(answer)
-    asked = "\n".join(_text(part, []) for part in (question, row.get("input"), row.get("context")) if part)
+    parts = (_text(part, []) for part in (question, row.get("input"), row.get("context")))
+    asked = "\n".join(filter(str.strip, parts))
     pairs = [*_listed(row.get("history")), [asked, answer]]
     if not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
         raise ValueError("`history` is not a list of questions with their answers")
@@ -95,7 +96,8 @@ def _named(turn: object) -> Json:
     named: Json = {str(_SHAREGPT.get(key, key)): value for key, value in turn.items() if value is not None}
     if not isinstance(role := named.get("role"), str) or turn.keys().isdisjoint(("content", "value", "tool_calls")):
         raise ValueError(f"a turn has the keys {', '.join(turn)}, not `role` and `content`, or `from` and `value`")
-    return named | {"role": _ROLES.get(role.lower(), role.lower())}
+    role = role.strip().lower()
+    return named | {"role": _ROLES.get(role, role)}
 
 
 def _text(content: object, omitted: list[str]) -> str:
@@ -108,6 +110,6 @@ def _text(content: object, omitted: list[str]) -> str:
             texts.append(text)
         elif isinstance(part, dict) and part.get("type") not in (None, "text"):
             omitted.append(str(part["type"]))
-        else:
+        elif not (isinstance(part, dict) and "text" in part and text is None):
             raise ValueError(f"the content {str(part)[:40]!r} is neither a string nor a part with `type` and `text`")
     return "\n".join(texts)

@@ -7,16 +7,26 @@ from collections.abc import Iterator
 
 from tokgraft.corpus.records import EMPTY, Picker, Record, checked
 from tokgraft.errors import TokgraftError
-from tokgraft.util.text import MAX_DOCUMENT, File, read_lines, read_text, too_long
+from tokgraft.util.text import MAX_DOCUMENT, File, lines_of, read_text, too_long
 
 _FIRST, _NEXT = re.compile(r"\s*\[\s*"), re.compile(r"\s*,\s*")
 _LONGEST_WORD = 16
 """An error this near to the end of what was read may be half of `-Infinity` or of an escape."""
 
 
-def read_json_lines(path: File, encoding: str, picker: Picker) -> Iterator[Record]:
+def read_json_file(path: File, encoding: str, picker: Picker) -> Iterator[Record]:
+    """Names say little about which of the two a file is, so its first character decides."""
+    chunks, head = filter(None, read_text(path, encoding)), ""
+    for chunk in chunks:
+        if (head := head + chunk).strip() or len(head) > MAX_DOCUMENT:
+            break
+    read = _array if head.lstrip().startswith("[") else _lines
+    yield from read(path, itertools.chain([head], chunks), picker)
+
+
+def _lines(path: File, chunks: Iterator[str], picker: Picker) -> Iterator[Record]:
     advice, name = ", or `format: text` to take whole lines of JSON", str(path)
-    for number, line in enumerate(read_lines(path, encoding), 1):
+    for number, line in enumerate(lines_of(path, chunks), 1):
         if not line.strip():
             yield EMPTY
             continue
@@ -28,24 +38,20 @@ def read_json_lines(path: File, encoding: str, picker: Picker) -> Iterator[Recor
         except (ValueError, RecursionError) as error:
             raise TokgraftError(
                 f"{place}: not a JSON object ({error}). Mend it: JSON Lines has one whole object on each line. "
-                "If the file is one array, set `format: json`; if it is plain text, `format: text`."
+                "If the file is plain text, set `format: text`."
             ) from None
         yield picker.pick(row, place, advice)
 
 
-def is_array(path: File, encoding: str) -> bool:
-    return next(filter(None, map(str.lstrip, read_text(path, encoding))), "").startswith("[")
-
-
-def read_array(path: File, encoding: str, picker: Picker) -> Iterator[Record]:
-    for number, item in enumerate(_items(path, encoding), 1):
+def _array(path: File, chunks: Iterator[str], picker: Picker) -> Iterator[Record]:
+    for number, item in enumerate(_items(path, chunks), 1):
         place = f"{path}, item {number}"
         yield picker.pick(item, place) if isinstance(item, dict) else Record(checked(item, place))
 
 
-def _items(path: File, encoding: str) -> Iterator[object]:
+def _items(path: File, chunks: Iterator[str]) -> Iterator[object]:
     """Decode an item at a time, and read on where one is cut short."""
-    chunks, decode = filter(None, read_text(path, encoding)), json.JSONDecoder().raw_decode
+    decode = json.JSONDecoder().raw_decode
     text, at, line, before = "", 0, 1, _FIRST
     while True:
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from tokgraft.config.sources import InputFile, Source
 from tokgraft.corpus import archives
 from tokgraft.corpus.hub_data import Address, is_remote
-from tokgraft.corpus.json_files import is_array, read_array, read_json_lines
+from tokgraft.corpus.json_files import read_json_file
 from tokgraft.corpus.kinds import COMPRESSIONS, Kind, extension, is_binary, kind_of
 from tokgraft.corpus.records import Picker, Record
 from tokgraft.corpus.tables import read_delimited, read_workbook
@@ -39,10 +39,8 @@ def read_records(path: File, source: Source, chat_first: bool = False) -> Iterat
         case "text":
             lines = read_lines(path, source.encoding)
             return map(Record, lines if source.format else _plain(path, lines))
-        case "json" if is_array(path, source.encoding):
-            return read_array(path, source.encoding, picker)
         case "json" | "jsonl":
-            return read_json_lines(path, source.encoding, picker)
+            return read_json_file(path, source.encoding, picker)
         case "csv" | "tsv":
             return read_delimited(path, source, picker, ",;\t" if format == "csv" else "\t")
         case "xlsx":
@@ -77,12 +75,18 @@ def format_of(path: File, source: Source) -> Kind:
         return named
     if is_binary(path.name):
         raise not_text(path, extension(path.name))
-    if not isinstance(path, Path) or path.is_file():
-        with path.open("rb") as file:
-            start = file.read(8)
-        for signature, kind in _SIGNATURES.items():
-            if start.startswith(signature):
-                return kind
+    if isinstance(path, Path) and not path.is_file():
+        problem = (
+            "is a pipe, which can be read only once. Name its format"
+            if path.exists()
+            else "does not exist. Check the path"
+        )
+        raise TokgraftError(f"{path} {problem}.")
+    with path.open("rb") as file:
+        start = file.read(8)
+    for signature, kind in _SIGNATURES.items():
+        if start.startswith(signature):
+            return kind
     head = list(itertools.islice(filter(str.strip, read_lines(path, source.encoding)), _HEAD))
     return "jsonl" if sum(map(_is_object, head)) > len(head) / 2 else "text"
 

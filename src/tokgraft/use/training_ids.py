@@ -33,6 +33,8 @@ _BATCH = 250_000
 """Characters that a process takes at a time."""
 _GROUP = 2_000_000
 """Ids in a row group, which a reader holds in memory."""
+_USUAL_ROLES = ("system", "user", "assistant", "tool")
+"""A template may rewrite what these say. Many pass over any other role in silence."""
 
 _work: tuple[Encoder, Renderer | None]
 
@@ -129,6 +131,12 @@ def _rendered(render: Renderer, place: str, record: Record) -> str:
             "or encode with the model's processor."
         )
     try:
-        return render(record.chat)
+        text = render(record.chat)
     except Exception as error:  # A template can raise anything.
         raise TokgraftError(f"{place}: the chat template refuses it ({error}). Mend or remove the chat.") from None
+    for turn in record.chat.messages:
+        if turn["role"] not in _USUAL_ROLES and turn["content"].strip() not in text:
+            raise TokgraftError(
+                f"{place}: the chat template drops the turn of {turn['role']!r}. Use a role that the template knows."
+            )
+    return text

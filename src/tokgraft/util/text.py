@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal, Protocol, cast
@@ -32,8 +32,12 @@ class File(Protocol):
 
 def read_lines(path: File, encoding: str = "utf-8") -> Iterator[str]:
     """Stream the lines of a file, compressed or not, without their ends. A BOM overrides `encoding`."""
+    return lines_of(path, read_text(path, encoding))
+
+
+def lines_of(path: File, chunks: Iterable[str]) -> Iterator[str]:
     number, rest = 1, ""
-    for chunk in read_text(path, encoding):
+    for chunk in chunks:
         # Files joined with `cat` carry a BOM at the start of each.
         *lines, rest = (rest + chunk).replace("\n\ufeff", "\n").split("\n")
         if len(lines[0] if lines else rest) > MAX_DOCUMENT:
