@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 from support.builds import build, write_config
 from support.weights import EMBEDDING, HEAD, LAYER, built, extended, weights
 
-from tokgraft.artifact.idmap import Row
+from tokgraft.artifact.idmap import IdMap, Row
 from tokgraft.config import schema
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
@@ -116,7 +116,9 @@ def test_no_new_row_can_beat_every_old_one(parts, rule, share):
     chance = np.random.default_rng(0)
     old, hidden = chance.normal(size=(100, 4)).astype(np.float32), chance.normal(size=(4, 200))
     rows = [Row(id, "", each) for id, each in enumerate(parts, 100)]
-    tail = Growth(100, rows, 128, np.full(len(rows), share), frozenset({7})).tail(old, rule)
+    tail = Growth(
+        IdMap.appending(100, 100 + len(rows), rows), 100, 128, rows, np.full(len(rows), share), frozenset({7}), {}
+    ).made(old, rule)
     assert ((tail @ hidden).max(0) <= (old @ hidden).max(0) + 1e-5).all()
 
 
@@ -151,7 +153,13 @@ def test_case_39_the_language_model_decides_whether_a_model_is_causal(tmp_path, 
 
 
 def test_a_size_that_the_config_leaves_out_is_the_default_of_its_class(tmp_path):
-    weights(tmp_path, {EMBEDDING: (262208, 2)}, vocab_size=None, text_config={"model_type": "gemma3_text"})
+    weights(
+        tmp_path,
+        {EMBEDDING: (262208, 2)},
+        model_type="gemma3",
+        vocab_size=None,
+        text_config={"model_type": "gemma3_text"},
+    )
     assert read_source(tmp_path).model.layout.rows == 262208
 
 
@@ -172,9 +180,9 @@ def test_a_nested_text_config_grows(tmp_path):
 @pytest.mark.parametrize(
     ("base", "options", "message"),
     [
-        ({"quantization_config": {"bits": 4}}, {}, "quantised"),
+        ({"quantization_config": {"bits": 4}}, {"untie": True}, "quantised"),
         ({"dtype": np.int8}, {}, "quantised"),
-        ({"shapes": {EMBEDDING: (128, 8), "model.layers.0.q.qweight": (2, 2)}}, {}, "quantised"),
+        ({"shapes": {EMBEDDING: (128, 8), "lm_head.qweight": (2, 2)}}, {}, "quantised"),
         ({"shapes": {"table": (128, 8)}}, {}, "no embedding matrix"),
         ({"shapes": {EMBEDDING: (128, 8), "medusa.weight": (128, 8)}}, {}, "unknown layout: medusa.weight"),
         ({"shapes": {EMBEDDING: (128, 8), HEAD: (8, 128)}}, {}, "unknown layout: lm_head.weight"),

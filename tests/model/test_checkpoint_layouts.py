@@ -80,13 +80,6 @@ def test_case_42_tables_for_each_layer_grow(tmp_path, name, keys):
     assert len(table) == 140 and table[100].abs().max() <= table[:100].abs().max()
 
 
-def test_case_42_mllama_is_refused(tmp_path):
-    model = make("MllamaForCausalLM", **TEXT, cross_attention_layers=[1])
-    with pytest.raises(TokgraftError, match="Mllama"):
-        on_disk(tmp_path, model)
-    assert_untouched(model, built(tmp_path / "built", 40), "Mllama")
-
-
 @pytest.mark.parametrize("legacy", [True, False])
 def test_case_42_both_heads_of_deberta(tmp_path, legacy):
     model = tiny(MASKED, "deberta-v2", legacy=legacy)
@@ -106,7 +99,7 @@ def test_calibration_on_disk_spares_the_tables_of_layers(tmp_path):
     _, edit = on_disk(tmp_path, make("Gemma3nForCausalLM", **GEMMA3N), **options)
     tokenizer, before = stored.load(tmp_path / "built"), load_file(tmp_path / "out/model.safetensors")
     before = {name: tensor.tobytes() for name, tensor in before.items()}
-    calibrate_folder(tmp_path / "out", tokenizer, tokenizer, edit.growth, CheckpointOptions(**options), TEXTS, {}, 1)
+    calibrate_folder(tmp_path / "out", tokenizer, {}, edit.growth, CheckpointOptions(**options), TEXTS, {}, 1)
     after = load_file(tmp_path / "out/model.safetensors")
     assert [name for name in after if after[name].tobytes() != before[name]] == ["model.embed_tokens.weight"]
 

@@ -34,7 +34,10 @@ class Artifact:
             raise TokgraftError(
                 f"{folder} has no {names.MAPPING}. Name a folder that tokgraft built: results/<name>/<size>."
             )
-        return cls.of(stored.load(folder), beside)
+        built = cls.of(stored.load(folder), beside)
+        for fault in built.idmap.faults(built.vocab.tokens):
+            raise TokgraftError(f"{folder / names.MAPPING} does not fit its tokenizer: {fault}. Build it again.")
+        return built
 
     @classmethod
     def of(cls, vocab: Vocab, beside: Mapping[str, bytes]) -> Self:

@@ -1,6 +1,6 @@
 """Where each id of a built tokenizer came from. Nothing else works out which ids are new."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -71,6 +71,13 @@ class IdMap:
         return cls(len(base.tokens), [base.ids.get(token, NEW) for token in result.tokens])
 
     @classmethod
+    def found(cls, result: Vocab, base: Vocab) -> Self | None:
+        """The map of a tokenizer that was made from this base, whose tokens it then has in the base's order."""
+        idmap = cls.between(result, base)
+        kept = [old for old in idmap.kept if old != NEW]
+        return idmap if kept and kept == sorted(kept) else None
+
+    @classmethod
     def parse(cls, data: bytes, size: int) -> Self:
         file = MappingFile.parse(data)
         if file.kept is None:
@@ -82,6 +89,11 @@ class IdMap:
     @property
     def appends_only(self) -> bool:
         return list(self.kept[: self.base_size]) == list(range(self.base_size))
+
+    @property
+    def trims(self) -> bool:
+        """Whether the vocabulary shrinks or closes up."""
+        return len(self.kept) < self.base_size or any(old not in (id, NEW) for id, old in enumerate(self.kept))
 
     def to_json(self) -> bytes:
         if self.appends_only:
@@ -105,6 +117,35 @@ class IdMap:
 
     def to_result(self, base_id: int) -> int | None:
         return self._places.get(base_id)
+
+    def respell(self, base_ids: Iterable[int]) -> list[int]:
+        """The result's ids for the same text."""
+        return [id for old in base_ids for id in self._spellings.get(old) or [self._places.get(old, NEW)] if id != NEW]
+
+    def base_tokens(self, tokens: Sequence[str]) -> list[str]:
+        """The base's vocabulary, from the result's."""
+        gone = {each.id: each.token for each in self.removed}
+        return [gone[old] if old in gone else tokens[self._places[old]] for old in range(self.base_size)]
+
+    def faults(self, tokens: Sequence[str]) -> Iterator[str]:
+        """Where a map that was read contradicts itself, or the tokens of its result."""
+        if len(self.kept) != len(tokens):
+            yield f"it has {len(self.kept):,} ids, and the tokenizer {len(tokens):,}"
+        elif [(row.id, row.token) for row in self.rows] != [(id, tokens[id]) for id in self.new_ids]:
+            yield "`rows` are not the tokenizer's new tokens"
+        listed = [old for old in self.kept if old != NEW] + [each.id for each in self.removed]
+        if sorted(listed) != list(range(self.base_size)):
+            yield "`kept` and `removed` don't hold each id of the base once"
+        for row in self.rows:
+            if not all(0 <= id < self.base_size for id in (*row.base_ids, row.copy_of) if id is not None):
+                yield f"the row of {row.token!r} names an id that the base lacks"
+        for each in self.removed:
+            if not all(0 <= id < len(tokens) for id in each.ids):
+                yield f"the removed {each.token!r} names an id that the tokenizer lacks"
+
+    @cached_property
+    def _spellings(self) -> dict[int, list[int]]:
+        return {each.id: each.ids for each in self.removed}
 
     @cached_property
     def _places(self) -> dict[int, int]:

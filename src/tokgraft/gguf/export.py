@@ -15,7 +15,8 @@ from tokgraft.families.vocab import Vocab
 from tokgraft.gguf.vocabulary import ENDS, Vocabulary, vocabulary, without_new_merges
 from tokgraft.model.architecture import text_config
 from tokgraft.model.companions import companions
-from tokgraft.model.source import CONFIG, GENERATION, read_source
+from tokgraft.model.config_ids import CONFIG, GENERATION
+from tokgraft.model.source import read_source
 from tokgraft.model.token_ids import stop_ids
 from tokgraft.util.files import replacing
 from tokgraft.util.text import read_settings

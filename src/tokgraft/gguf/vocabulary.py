@@ -17,7 +17,7 @@ from tokgraft.families.space_marked import SpaceMarked
 from tokgraft.families.unigram import Unigram
 from tokgraft.families.vocab import Json, Vocab, steps
 from tokgraft.families.wordpiece import WordPiece
-from tokgraft.model.token_ids import listed
+from tokgraft.model.config_ids import listed
 
 _PRE_TOKENIZERS = {
     (PATTERNS["gpt2"],): "gpt-2",

@@ -22,6 +22,8 @@ class Traits:
     """It numbers its positions from the padding id."""
     rebuilds_tokenizer: bool = False
     """Beside its config, transformers 5 puts its own pre-tokenizer in place of the one in tokenizer.json."""
+    extra_rows: int = 0
+    """Its embedding has so many rows more than `vocab_size`, for tokens that it reads and never writes."""
     refusal: str = ""
 
 
@@ -33,13 +35,13 @@ _TYPES = {
     "roberta roberta-prelayernorm xlm-roberta xlm-roberta-xl camembert longformer mpnet data2vec-text luke xmod "
     "m2m_100 nllb-moe xglm": Traits(counts_from_pad=True),
     "whisper": Traits(refusal="Whisper would take every new id for a timestamp"),
-    "mllama mllama_text_model": Traits(refusal="Mllama keeps its image tokens in the rows that new tokens would take"),
+    "mllama mllama_text_model": Traits(extra_rows=8),
 }
 TRAITS = {name: each for names, each in _TYPES.items() for name in names.split()}
 UNTIABLE = sorted(name for name, each in TRAITS.items() if each.untiable)
 
 SIZE_KEYS = ("vocab_size", "decoder_vocab_size", "vocab_size_per_layer_input")
-"""Where one of these gives the number of rows, it grows with them."""
+"""Where one of these gives the number of rows, it changes with them."""
 _REFUSED_KEYS = {
     "vocab_offset": "takes high ids for sound or pictures",
     "additional_vocab_size": "looks up high ids in a second table",
@@ -54,6 +56,9 @@ _HEADS = r"(decoder|embed_out|lm_head|output_projection|vocab_projector|generato
 _INPUT = re.compile(rf"(^|\.){_EMBEDDINGS}\.weight$")
 _OUTPUT = re.compile(rf"(^|\.){_HEADS}\.weight$")
 _BIAS = re.compile(rf"(^|\.)(({_HEADS}|predictions)\.bias|final_logits_bias)$")
+_PACKING = r"(qweight|qzeros|scales?|biases|absmax|SCB|weight[._]\w+)"
+_PACKED = re.compile(rf"(^|\.)({_EMBEDDINGS}|{_HEADS})\.{_PACKING}$")
+"""What quantisers store beside a matrix, or in its place."""
 _SECONDARY = re.compile(r"\.\d+\.|per_layer|(^|\.)mtp")
 """Tables of single layers, such as those that predict a further token."""
 _LAYER_PARTS = r"(attn|attention|mlp|ffn|feed_forward|experts)"
@@ -83,6 +88,12 @@ class Layout:
     ) -> "Layout":
         """A loaded model can name its `embeddings` and `heads`, whatever they are called."""
         rows = text_config(config)["vocab_size"]
+        if any(map(_PACKED.search, shapes)):
+            raise quantised(place)
+        longer = rows + traits(config).extra_rows
+        shapes = {
+            name: (rows, *s[1:]) if s[:1] == (longer,) and _INPUT.search(name) else s for name, s in shapes.items()
+        }
         sized = sorted((name for name in shapes if rows in shapes[name]), key=lambda name: not is_main(name))
         outputs = [name for name in sized if _OUTPUT.search(name) or name in heads]
         inputs = [name for name in sized if (_INPUT.search(name) or name in embeddings) and name not in outputs]
@@ -150,8 +161,6 @@ def check_config(config: Json, place: str) -> None:
         raise TokgraftError(f"{place} gives no single `vocab_size` as a whole number. Mend it, or use mapping.json.")
     reasons = []
     for part in parts(config):
-        if part.get("quantization_config") or part.get("quantization"):
-            raise quantised(place)
         reasons += [f"by its `{key}`, the model {what}" for key, what in _REFUSED_KEYS.items() if part.get(key)]
     reasons += [refusal for part in (config, text) if (refusal := traits(part).refusal)]
     if text.get("hidden_size_per_layer_input") and text.get("vocab_size_per_layer_input", rows) != rows:
@@ -162,8 +171,12 @@ def check_config(config: Json, place: str) -> None:
         raise TokgraftError(f"{place}: {reasons[0]}, so tokens can't be added to it. Use another model.")
 
 
+def is_quantised(config: Json) -> bool:
+    return any(part.get("quantization_config") or part.get("quantization") for part in parts(config))
+
+
 def quantised(place: str) -> TokgraftError:
     return TokgraftError(
-        f"{place}: the model is quantised, so rows can't be added to it. "
+        f"{place}: the embeddings or the head are quantised, so their rows can't be changed. "
         "Use the model at full precision as the base, and quantise the result."
     )

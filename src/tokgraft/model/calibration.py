@@ -17,6 +17,7 @@ from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Vocab
 from tokgraft.model import scoring, trial
+from tokgraft.model.architecture import traits
 from tokgraft.model.init_rows import USUAL_SHARE, Growth
 from tokgraft.model.record import Calibration, Scores
 from tokgraft.model.source import read_source
@@ -42,7 +43,7 @@ _WARM_UP = 20
 def calibrate_folder(
     folder: Path,
     tokenizer: Vocab,
-    base: Vocab,
+    unedited: Mapping[str, float],
     growth: Growth,
     options: CheckpointOptions,
     texts: Sequence[str],
@@ -53,9 +54,9 @@ def calibrate_folder(
     torch.set_num_threads(threads)
     source = read_source(folder)
     model = load(folder)
-    result = calibrate(model, tokenizer, growth, options, texts, measured, base)
+    result = calibrate(model, tokenizer, growth, options, texts, measured, unedited)
     ids = [row.id for row in growth.rows if _learned(row)]
-    layout, old = source.model.layout, slice(min(growth.first, _COMPARED))
+    layout, old = source.model.layout, growth.kept_ids()[:_COMPARED].tolist()
     ends = (layout.inputs, model.get_input_embeddings()), (layout.outputs, model.get_output_embeddings())
     for names, end in ends if result.kept else ():
         for name in names:
@@ -64,6 +65,25 @@ def calibrate_folder(
             if np.array_equal(stored[old].astype(np.float32), trained[old].float().cpu().numpy()):
                 stored[ids] = trained[ids].float().cpu().numpy()
     return result
+
+
+def score_folder(
+    folder: Path, tokenizer: Vocab, measured: Mapping[str, Sequence[str]], threads: int
+) -> dict[str, float]:
+    """The base's figures, which an edited model can't give: it may lack some of the base's rows."""
+    torch.set_num_threads(threads)
+    model = load(folder)
+    with _enough_memory():
+        return _score(model, tokenizer, measured)
+
+
+def _task(model: Any, tokenizer: Vocab) -> Task:
+    return Task.of(kind_of(model.config.to_dict(), type(model).__name__), tokenizer)
+
+
+def _score(model: Any, tokenizer: Vocab, measured: Mapping[str, Sequence[str]]) -> dict[str, float]:
+    task, samples = _task(model, tokenizer), {name: scoring.passages(each) for name, each in measured.items()}
+    return {name: scoring.bits_per_byte(model, task, tokenizer, sample) for name, sample in samples.items() if sample}
 
 
 def load(folder: Path) -> Any:
@@ -86,27 +106,23 @@ def calibrate(
     options: CheckpointOptions,
     texts: Sequence[str],
     measured: Mapping[str, Sequence[str]],
-    base: Vocab | None = None,
+    unedited: Mapping[str, float] | None = None,
 ) -> Calibration:
     """Change an extended model in place. If that makes `measured["heldout"]` worse, the rows are put back."""
-    task = Task.of(kind_of(model.config.to_dict(), type(model).__name__), tokenizer)
-    samples = {name: sample for name, documents in measured.items() if (sample := scoring.passages(documents))}
-
-    def score(by: Vocab) -> dict[str, float]:
-        return {name: scoring.bits_per_byte(model, task, by, sample) for name, sample in samples.items()}
-
+    task = _task(model, tokenizer)
     if not any(map(_learned, growth.rows)):
         log.warning("There is no learned token, and so nothing to calibrate.")
         return Calibration(task.kind, 0, 0, False, {})
     ends = (model.get_input_embeddings().weight, model.get_output_embeddings().weight)
-    weights = list({id(weight): weight for weight in ends if len(weight) == growth.size}.values())
+    lengths = growth.size, growth.size + traits(model.config.to_dict()).extra_rows
+    weights = list({id(weight): weight for weight in ends if len(weight) in lengths}.values())
     with _enough_memory(), _training_only(model, weights):
-        unextended, before = score(base) if base else {}, score(tokenizer)
+        before = _score(model, tokenizer, measured)
         tables = [_Table(weight, growth) for weight in weights]
         started, kept = time.monotonic(), False
         try:
             steps = _train(model, task, tables, tokenizer, texts, options)
-            seconds, after = time.monotonic() - started, score(tokenizer)
+            seconds, after = time.monotonic() - started, _score(model, tokenizer, measured)
             finite = all(table.rows().isfinite().all() for table in tables)
             kept = finite and after.get("heldout", 0) <= before.get("heldout", 0)
         finally:
@@ -114,7 +130,9 @@ def calibrate(
                 table.store(table.start)
     if not kept:
         log.warning("Calibration made the model worse, so the rows are left as they were. Try a larger corpus.")
-    scores = {name: Scores(unextended.get(name), before[name], (after if kept else before)[name]) for name in samples}
+    scores = {
+        name: Scores((unedited or {}).get(name), before[name], (after if kept else before)[name]) for name in before
+    }
     return Calibration(task.kind, steps, round(seconds, 1), kept, scores)
 
 
@@ -133,13 +151,13 @@ class _Table:
 
     def __init__(self, weight: torch.Tensor, growth: Growth) -> None:
         learned = [(row, share) for row, share in zip(growth.rows, growth.shares, strict=True) if _learned(row)]
-        parts = [row.base_ids for row, _ in learned]
-        old = weight.detach()[: growth.first]
+        parts = [growth.idmap.respell(row.base_ids) or [row.id] for row, _ in learned]
+        old = weight.detach()
         self.weight, self.ids = weight, [row.id for row, _ in learned]
         self.start = weight.detach()[self.ids].float()
         picks = [old[[each[at % len(each)] for each in parts]].float() for at in (0, 1, -2, -1)]
         means = torch.stack([old[each].float().mean(0) for each in parts])
-        self.parts = torch.stack([*picks, means]) - old.mean(0, dtype=torch.float32)
+        self.parts = torch.stack([*picks, means]) - old[growth.kept_ids().tolist()].mean(0, dtype=torch.float32)
         self.scale = self.parts.square().mean().sqrt()
         self.traits = self.start.new_tensor(
             [[1, math.log(share / USUAL_SHARE) / 2, math.log(len(row.base_ids) / 2)] for row, share in learned]

@@ -2,14 +2,16 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions, Rule
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
 from tokgraft.model import token_ids
-from tokgraft.model.architecture import SIZE_KEYS, UNTIABLE, Layout, is_causal, parts, text_config, traits
+from tokgraft.model.architecture import SIZE_KEYS, UNTIABLE, Layout, is_causal, is_quantised, parts, text_config, traits
+from tokgraft.model.config_ids import rewritten, used_ids
 from tokgraft.model.init_rows import Growth, rules
 from tokgraft.model.tasks import Task, kind_of
 
@@ -26,10 +28,22 @@ class Model:
     layout: Layout
     tied: bool
     """Whether one matrix serves both ends."""
+    processors: dict[str, Json] = field(default_factory=dict)
+    """Their settings, by the names of their files."""
+
+    @property
+    def used_ids(self) -> set[int]:
+        settings = (self.config, self.generation or {}, *self.processors.values())
+        return {id for each in settings for id in used_ids(each, self.layout.rows)}
 
     def rules(self, options: CheckpointOptions) -> tuple[Rule, Rule]:
         """The rules for input and for output rows. Options that don't suit the model are refused."""
         causal = is_causal(self.config, self.class_name)
+        if (options.untie or options.calibrate) and is_quantised(self.config):
+            raise TokgraftError(
+                f"{self.place}: the model is quantised, and `untie` and `calibrate` need it at full precision. "
+                "Remove them, or use that model and quantise the result."
+            )
         if options.untie and (not self.tied or self.config.get("tie_word_embeddings") is False):
             raise TokgraftError(f"{self.place}: the head is not tied to the embeddings. Remove `untie`.")
         if options.untie and not (causal and traits(self.config).untiable):
@@ -46,40 +60,48 @@ class Edit:
     input: Rule
     output: Rule
     tensors: dict[str, Rule]
-    """Each tensor that grows, with the rule for its new rows."""
+    """Each tensor that changes, with the rule for its new rows."""
     tied: bool
     untie: bool
     """Whether the head becomes a matrix of its own."""
     config: Json
     generation: Json | None
+    processors: dict[str, Json]
     """The whole configs of the result."""
 
     @classmethod
     def of(cls, model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> "Edit":
         layout = model.layout
-        growth = Growth.of(built, layout.rows, options.multiple, texts)
-        token_ids.check_unextended(model.config, growth.first, model.place)
+        token_ids.check_unedited(model.config, built, model.place)
+        growth = Growth.of(built, layout.rows, options.multiple, texts, model.used_ids)
         input, output = model.rules(options)
         if options.calibrate:
             Task.of(kind_of(model.config, model.class_name), built.vocab)
         tensors = dict.fromkeys(layout.inputs, input) | dict.fromkeys(layout.outputs + layout.biases, output)
-        config = _config(model, built, growth.size)
+        moved = partial(rewritten, move=partial(token_ids.moved_id, growth), rows=layout.rows)
+        config = _config(model, moved(copy.deepcopy(model.config)), built, growth.size)
         config |= {"tie_word_embeddings": False} if options.untie else {}
-        generation = model.generation
+        generation = None if model.generation is None else moved(model.generation)
         if generation is not None:
-            generation = generation | token_ids.token_ids(generation, built, generation=True)
-        return cls(growth, input, output, tensors, model.tied and not options.untie, options.untie, config, generation)
+            generation |= token_ids.role_ids(generation, built, generation=True)
+        processors = {name: moved(settings) for name, settings in model.processors.items()}
+        tied = model.tied and not options.untie
+        return cls(growth, input, output, tensors, tied, options.untie, config, generation, processors)
 
 
-def _config(model: Model, built: Artifact, size: int) -> Json:
-    """Without a generation config, generation reads this one."""
-    config = copy.deepcopy(model.config)
+def _config(model: Model, config: Json, built: Artifact, size: int) -> Json:
+    """Complete a `config` whose ids have moved. Without a generation config, generation reads this one."""
     generates = model.generation is None and model.class_name.endswith(("CausalLM", "LMHeadModel", "Generation"))
     text = text_config(config)
     if text is not config:
-        stated = token_ids.token_ids(config, built, generation=generates)
-        config |= {key: value for key, value in stated.items() if config.get(key) is not None}
-    text |= token_ids.token_ids(text, built, generation=generates)
+        stated = token_ids.role_ids(config, built, generation=generates)
+        config |= {key: value for key, value in stated.items() if model.config.get(key) is not None}
+    text |= token_ids.role_ids(text, built, generation=generates)
+    if traits(text).counts_from_pad and text.get("pad_token_id") != text_config(model.config).get("pad_token_id"):
+        raise TokgraftError(
+            f"A {text['model_type']} model numbers its positions from its padding id, so another would change every "
+            "output. Remove the `pad` role from `special_tokens`, or `protect` the tokens that come before it."
+        )
     for part in parts(config):
         part |= {key: size for key in SIZE_KEYS if part.get(key) == model.layout.rows}
-    return config | {token_ids.STAMP: len(built.vocab.tokens)}
+    return config | token_ids.stamp(config, built)

@@ -7,16 +7,15 @@ greedy decoding goes on as it did, whatever the model.
 import itertools
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tokgraft.artifact.folder import Artifact
-from tokgraft.artifact.idmap import Row
+from tokgraft.artifact.idmap import NEW, IdMap, Row
 from tokgraft.config.groups import CheckpointOptions, Rule
 from tokgraft.errors import TokgraftError
-from tokgraft.families.vocab import Vocab
 from tokgraft.model.safetensors_io import Array
 from tokgraft.util.spelling import is_whole
 
@@ -31,54 +30,80 @@ _COUNTED = 1_000_000
 
 @dataclass(frozen=True)
 class Growth:
-    """How a model's matrices grow: `first` rows stay, `rows` follow, and spare rows fill up to `size`."""
+    """Where each of the `size` rows of a model's matrices comes from, which had `held` rows."""
 
-    first: int
-    rows: Sequence[Row]
+    idmap: IdMap
+    held: int
     size: int
+    rows: Sequence[Row]
+    """The tokens that get a new row."""
     shares: Array
     """For each of `rows`: of all uses of its first part, the share that it takes over."""
     fragments: frozenset[int]
     """The parts that hold only some bytes of a character. First or last, they say little about a token."""
+    spare: Mapping[int, int]
+    """The old and the new place of each row that has no token and stays."""
 
     @classmethod
-    def of(cls, built: Artifact, held: int, multiple: int, texts: Sequence[str]) -> "Growth":
-        """`held` is the number of rows that the model has now."""
-        tokenizer, tokens = built.vocab, built.vocab.tokens
-        first, rows = built.idmap.base_size, built.idmap.rows
-        if not first:
+    def of(cls, built: Artifact, held: int, multiple: int, texts: Sequence[str], used: Iterable[int]) -> "Growth":
+        """`used` are the ids that the model's settings name."""
+        tokenizer, idmap, count = built.vocab, built.idmap, len(built.vocab.tokens)
+        if not idmap.base_size:
             raise TokgraftError("This tokenizer was trained from scratch, so no model has rows for it. Use a `base`.")
         # A few bases, such as the small Gemma 3, have no row for their last special tokens.
-        rowless = [Row(id, tokens[id], []) for id in range(held, first)]
-        if any(row.token not in tokenizer.added for row in rowless) or (
-            rowless and any(id >= held for row in rows for id in row.base_ids)
-        ):
+        names = idmap.base_tokens(tokenizer.tokens)
+        rowless = [Row(id, names[old], []) for id, old in enumerate(idmap.kept) if old >= held]
+        parts = {id for row in idmap.rows for id in row.base_ids}
+        if any(token not in tokenizer.added for token in names[held:]) or max(parts, default=0) >= held:
             raise TokgraftError(
-                f"The base's tokenizer has {first:,} ids and the model only {held:,} rows. "
+                f"The base's tokenizer has {idmap.base_size:,} ids and the model only {held:,} rows. "
                 "Use the model that this tokenizer belongs to."
             )
-        rows = [*rowless, *rows]
-        size = math.ceil(max(held, len(tokens)) / multiple) * multiple
-        parts = {id for row in rows for id in row.base_ids}
-        fragments = frozenset(id for id in parts if not is_whole(tokenizer.text(tokens[id])))
-        return cls(min(first, held), rows, size, _shares(tokenizer, rows, texts), fragments)
+        spare = sorted(id for id in used if idmap.base_size <= id < held)
+        if idmap.trims:
+            places, size = {old: id for id, old in enumerate(spare, count)}, count + len(spare)
+        elif count == idmap.base_size and idmap.removed:
+            places, size = {id: id for id in range(count, held)}, held
+        else:
+            places, size = {id: id for id in spare if id >= count}, max(held, count)
+        size = math.ceil(size / multiple) * multiple
+        rows = [row for row in (*rowless, *idmap.rows) if row.id < size]
+        fragments = frozenset(id for id in parts if not is_whole(tokenizer.text(names[id])))
+        return cls(idmap, held, size, rows, _shares(built, rows, texts), fragments, places)
 
-    def tail(self, matrix: Array, rule: Rule) -> Array:
-        """All that follows the old rows of a matrix or a bias. Spare rows are the mean row, which never wins."""
-        old = matrix[: self.first]
+    def place(self, old: int) -> int | None:
+        """Where an id of the base stays, if it does."""
+        return self.spare.get(old, self.idmap.to_result(old))
+
+    def sources(self, length: int) -> Array:
+        """For each row of a matrix that had `length`, the old row that it copies, or `NEW`."""
+        sources = np.full(self.size + length - self.held, NEW)
+        kept = self.idmap.kept[: len(sources)]
+        sources[: len(kept)] = kept
+        sources[list(self.spare.values())] = list(self.spare)
+        return np.where(sources < length, sources, NEW)
+
+    def kept_ids(self) -> Array:
+        """The result's ids of the tokens that had a row and keep it."""
+        return np.flatnonzero(self.sources(self.held)[: len(self.idmap.kept)] != NEW)
+
+    def made(self, matrix: Array, rule: Rule) -> Array:
+        """The `NEW` rows of a matrix or a bias, in order. Spare ones are the mean row, which never wins."""
+        old = matrix[: min(self.idmap.base_size, self.held)]
         centre = old.mean(axis=0, dtype=np.float64).astype(np.float32)
-        tail = np.empty((self.size - self.first, *centre.shape), matrix.dtype)
-        tail[len(self.rows) :] = centre if centre.ndim else old.min()
-        for at, (row, share) in enumerate(zip(self.rows, self.shares, strict=True)):
+        places = {id: at for at, id in enumerate(np.flatnonzero(self.sources(len(matrix)) == NEW).tolist())}
+        made = np.empty((len(places), *centre.shape), matrix.dtype)
+        made[:] = centre if centre.ndim else old.min()
+        for row, share in zip(self.rows, self.shares, strict=True):
             if row.copy_of is not None:
-                tail[at] = old[row.copy_of]
-                continue
-            # A token without parts gets some of its own, to set it apart from the others.
-            parts = row.base_ids or random.Random(row.id).choices(range(self.first), k=4)
-            broken = not self.fragments.isdisjoint(parts)
-            weights = _weights(rule, len(parts), share, broken) if row.base_ids else np.full(4, 1 / 8)
-            tail[at] = centre + weights @ (old[parts].astype(np.float32) - centre)
-        return tail
+                made[places[row.id]] = old[row.copy_of]
+            elif row.id in places:
+                # A token without parts gets some of its own, to set it apart from the others.
+                parts = row.base_ids or random.Random(row.id).choices(range(len(old)), k=4)
+                broken = not self.fragments.isdisjoint(parts)
+                weights = _weights(rule, len(parts), share, broken) if row.base_ids else np.full(4, 1 / 8)
+                made[places[row.id]] = centre + weights @ (old[parts].astype(np.float32) - centre)
+        return made
 
 
 def rules(options: CheckpointOptions, tied: bool, causal: bool) -> tuple[Rule, Rule]:
@@ -112,13 +137,15 @@ def _weights(rule: Rule, parts: int, share: float, broken: bool) -> Array:
     return mean
 
 
-def _shares(tokenizer: Vocab, rows: Sequence[Row], texts: Sequence[str]) -> Array:
+def _shares(built: Artifact, rows: Sequence[Row], texts: Sequence[str]) -> Array:
     if not texts:
         return np.full(len(rows), USUAL_SHARE)
+    tokenizer, idmap = built.vocab, built.idmap
     sample = texts[:: math.ceil((1 + sum(map(len, texts))) / _COUNTED)]
     ids = np.fromiter(itertools.chain.from_iterable(tokenizer.encode(sample)), np.int64)
-    uses = np.bincount(ids, minlength=len(tokenizer.tokens)) + 0.5
-    as_part = uses.copy()
+    uses, kept = np.bincount(ids, minlength=len(tokenizer.tokens)) + 0.5, np.array(idmap.kept)
+    as_part = np.full(idmap.base_size, 0.5)
+    as_part[kept[kept != NEW]] = uses[kept != NEW]
     for row in rows:
         np.add.at(as_part, row.base_ids, uses[row.id])
     return np.array([uses[row.id] / as_part[row.base_ids[0]] if row.base_ids else 1 for row in rows])

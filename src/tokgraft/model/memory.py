@@ -11,12 +11,14 @@ import torch
 from transformers import PreTrainedModel
 
 from tokgraft.artifact.folder import Artifact
+from tokgraft.artifact.idmap import NEW
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
 from tokgraft.model import trial
 from tokgraft.model.architecture import SIZE_KEYS, Layout, Shape, check_config, is_main
 from tokgraft.model.calibration import calibrate
+from tokgraft.model.config_ids import is_id_key
 from tokgraft.model.edit import Edit, Model
 from tokgraft.model.record import Calibration
 
@@ -78,7 +80,10 @@ def _describe(model: Any) -> Model:
     if ends[0] is ends[1]:
         heads = [key for key in heads if model.get_submodule(key.rpartition(".")[0]) is model.get_output_embeddings()]
     layout = Layout.of(config, _shapes(model), place, embeddings, heads)
-    if any(tensors[key].is_meta or not tensors[key].is_floating_point() for key in layout.names):
+    if any(
+        tensors[key].is_meta or not tensors[key].is_floating_point() or tensors[key].itemsize < 2
+        for key in layout.names
+    ):
         raise TokgraftError(f"The embeddings or the head of this {name} are offloaded or quantised. Load them whole.")
     tied = all(tensors[key] is tensors[layout.inputs[0]] for key in layout.outputs if is_main(key))
     generation = getattr(model, "generation_config", None)
@@ -90,7 +95,7 @@ def _shapes(model: Any) -> dict[str, Shape]:
 
 
 def _check_reloading(model: Any, base: Model, edit: Edit) -> None:
-    """The tensors that the class makes larger for the new config must be those that grow here."""
+    """The tensors that the class resizes for the new config must be those that are resized here."""
     config = copy.deepcopy(model.config)
     config.dtype = model.dtype  # Saving a model leaves a string here.
     with torch.device("meta"):
@@ -108,7 +113,7 @@ def _check_reloading(model: Any, base: Model, edit: Edit) -> None:
 
 
 def _apply(model: Any, base: Model, edit: Edit, undo: ExitStack) -> Any:
-    """Tensors grow in place, so that those that are tied stay so. Each change leaves its reversal with `undo`."""
+    """Tensors change in place, so that those that are tied stay so. Each change leaves its reversal with `undo`."""
     growth = edit.growth
     if edit.untie:
         head = model.get_output_embeddings()
@@ -116,17 +121,27 @@ def _apply(model: Any, base: Model, edit: Edit, undo: ExitStack) -> Any:
         _set(model, "all_tied_weights_keys", {}, undo)  # transformers 5 would tie them again from this.
     tensors = model.state_dict(keep_vars=True)
     for tensor, rule in {id(tensors[name]): (tensors[name], rule) for name, rule in edit.tensors.items()}.values():
-        old = tensor.detach().squeeze(0)
-        tail = torch.from_numpy(growth.tail(old.cpu().float().numpy(), rule)).to(old)
-        grown = torch.cat([old[: growth.first], tail])
+        old, shape = tensor.detach().squeeze(0), tensor.shape
+        sources = torch.from_numpy(growth.sources(len(old))).to(old.device)
+        rows = old[sources]
+        rows[sources == NEW] = torch.from_numpy(growth.made(old.cpu().float().numpy(), rule)).to(old)
         undo.callback(setattr, tensor, "grad", tensor.grad)
         tensor.grad = None
-        _set(tensor, "data", grown if tensor.ndim == old.ndim else grown[None], undo)
-    owners = {name.rpartition(".")[0] for name in edit.tensors}
-    for name, module in model.named_modules(remove_duplicate=False):
-        for key in (*SIZE_KEYS, *(("num_embeddings", "out_features") if name in owners else ())):
-            if vars(module).get(key) == base.layout.rows:
+        # Outputs that the caller still holds tie the gradient to the old shape. A change of dtype cuts that tie.
+        _set(tensor, "data", old.new_empty(0, dtype=torch.half if old.dtype != torch.half else torch.float), undo)
+        _set(tensor, "data", rows if shape == old.shape else rows[None], undo)
+    lengths = {name.rpartition(".")[0]: len(tensors[name].squeeze(0)) for name in edit.tensors}
+    places = {id: growth.place(id) for id in base.used_ids}
+    for name, module in model.named_modules():
+        # Modules keep copies of the config's sizes and ids. The ids of another table, as of positions, are its own.
+        of_tokens = name in lengths or not isinstance(module, torch.nn.Embedding)
+        for key, value in [(key, value) for key, value in vars(module).items() if type(value) is int]:
+            if key in ("num_embeddings", "out_features") and name in lengths and value >= growth.held:
+                _set(module, key, lengths[name], undo)
+            elif key in SIZE_KEYS and value == growth.held:
                 _set(module, key, growth.size, undo)
+            elif of_tokens and is_id_key(key) and places.get(value) is not None:
+                _set(module, key, places[value], undo)
     _configure(model.config, base.config, edit.config, undo)
     if base.generation and edit.generation:
         _configure(model.generation_config, base.generation, edit.generation, undo)

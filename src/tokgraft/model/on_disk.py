@@ -7,9 +7,10 @@ from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.model.architecture import HEAD
 from tokgraft.model.companions import companions, publishable, read_companion
+from tokgraft.model.config_ids import CONFIG, GENERATION
 from tokgraft.model.edit import Edit
-from tokgraft.model.safetensors_io import Grown, write_tensors
-from tokgraft.model.source import CONFIG, GENERATION, ModelFiles
+from tokgraft.model.safetensors_io import Gathered, write_tensors
+from tokgraft.model.source import ModelFiles
 from tokgraft.util.files import read_folder, to_json, write
 
 
@@ -28,8 +29,11 @@ def write_checkpoint(
     plan = {name: (tensors[name], rule) for name, rule in edit.tensors.items()}
     if edit.untie and HEAD not in plan:
         plan[HEAD] = tensors[source.model.layout.inputs[0]], edit.output
-    grown = {name: Grown(old, growth.first, growth.tail(old.open(), rule)) for name, (old, rule) in plan.items()}
-    write_tensors(tensors, grown, target)
+    changed = {
+        name: Gathered(old, growth.sources(len(old.open())), growth.made(old.open(), rule))
+        for name, (old, rule) in plan.items()
+    }
+    write_tensors(tensors, changed, target)
     return edit
 
 
@@ -41,6 +45,9 @@ def files_beside_weights(source: ModelFiles, edit: Edit, folder: Path, public: b
     files = {name: read_companion(source.folder / name) for name in companions(source.folder, public)}
     configs = {CONFIG: {key: value for key, value in edit.config.items() if key != "tokenizer_class"}}
     configs |= {} if edit.generation is None else {GENERATION: edit.generation}
+    configs |= {
+        name: each for name, each in edit.processors.items() if name in files and each != source.model.processors[name]
+    }
     return files | read_folder(folder) | {name: to_json(publishable(each)) for name, each in configs.items()}
 
 

@@ -43,12 +43,20 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Grown:
-    """The first `kept` rows of `source`, and then `tail`."""
+class Gathered:
+    """The rows of `source` that `picks` names, with the next row of `made` wherever it is negative."""
 
     source: Tensor
-    kept: int
-    tail: Array
+    picks: Array
+    made: Array
+
+    def write(self, file: BinaryIO) -> None:
+        old, done = self.source.open(), 0
+        for picks in np.array_split(self.picks, 1 + self.source.size // _CHUNK):
+            rows, new = old[picks], np.flatnonzero(picks < 0)
+            rows[new] = self.made[done : done + len(new)]
+            done += len(new)
+            file.write(rows.tobytes())
 
 
 def shard_names(folder: Path) -> list[str]:
@@ -78,19 +86,19 @@ def read_tensors(folder: Path) -> dict[str, Tensor]:
     return tensors
 
 
-def write_tensors(tensors: Mapping[str, Tensor], grown: Mapping[str, Grown], folder: Path) -> None:
-    """Copy the shards into `folder`, with the tensors of `grown` replaced or added beside their source."""
-    everything = dict(tensors) | {name: each.source for name, each in grown.items()}
+def write_tensors(tensors: Mapping[str, Tensor], changed: Mapping[str, Gathered], folder: Path) -> None:
+    """Copy the shards into `folder`, with the tensors of `changed` replaced or added beside their source."""
+    everything = dict(tensors) | {name: each.source for name, each in changed.items()}
     files = sorted({tensor.file for tensor in everything.values()})
     for file in files:
         inside = {name: tensor for name, tensor in everything.items() if tensor.file == file}
-        if inside.keys() & grown.keys() or set(_header(file)[1].get("__metadata__") or ()) - {"format"}:
-            _rewrite(file, inside, grown, folder / file.name)
+        if inside.keys() & changed.keys() or set(_header(file)[1].get("__metadata__") or ()) - {"format"}:
+            _rewrite(file, inside, changed, folder / file.name)
         else:
             shutil.copyfile(file, folder / file.name)
     if [file.name for file in files] != [SINGLE]:
         places = {name: tensor.file.name for name, tensor in sorted(everything.items())}
-        total = sum(_resized(tensor, grown.get(name))[1] for name, tensor in everything.items())
+        total = sum(_resized(tensor, changed.get(name))[1] for name, tensor in everything.items())
         (folder / INDEX).write_bytes(to_json({"metadata": {"total_size": total}, "weight_map": places}))
 
 
@@ -106,21 +114,21 @@ def _header(file: Path) -> tuple[int, dict[str, Any]]:
         ) from None
 
 
-def _resized(tensor: Tensor, grown: Grown | None) -> tuple[list[int], int]:
-    """The shape and the bytes of a tensor once it has grown."""
+def _resized(tensor: Tensor, changed: Gathered | None) -> tuple[list[int], int]:
+    """The shape and the bytes of a tensor once its rows are gathered."""
     shape = list(tensor.shape)
-    if grown is None:
+    if changed is None:
         return shape, tensor.size
-    shape[shape[0] == 1] = grown.kept + len(grown.tail)
+    shape[shape[0] == 1] = len(changed.picks)
     return shape, math.prod(shape) * np.dtype(FLOATS[tensor.dtype]).itemsize
 
 
-def _rewrite(file: Path, tensors: Mapping[str, Tensor], grown: Mapping[str, Grown], target: Path) -> None:
+def _rewrite(file: Path, tensors: Mapping[str, Tensor], changed: Mapping[str, Gathered], target: Path) -> None:
     order = sorted(tensors, key=lambda name: tensors[name].start)  # The old order keeps wide types aligned.
     header: dict[str, Any] = {"__metadata__": {"format": "pt"}}  # Trainers may have noted more, such as paths.
     end = 0
     for name in order:
-        shape, size = _resized(tensors[name], grown.get(name))
+        shape, size = _resized(tensors[name], changed.get(name))
         header[name] = {"dtype": tensors[name].dtype, "shape": shape, "data_offsets": [end, end + size]}
         end += size
     text = json.dumps(header, separators=(",", ":")).encode()
@@ -128,11 +136,11 @@ def _rewrite(file: Path, tensors: Mapping[str, Tensor], grown: Mapping[str, Grow
     with file.open("rb") as old, target.open("wb") as new:
         new.write(len(text).to_bytes(8, "little") + text)
         for name in order:
-            tensor = tensors[name]
-            tail = grown[name].tail.astype(FLOATS[tensor.dtype]).tobytes() if name in grown else b""
-            old.seek(tensor.start)
-            _copy(old, new, _resized(tensor, grown.get(name))[1] - len(tail))
-            new.write(tail)
+            if name in changed:
+                changed[name].write(new)
+            else:
+                old.seek(tensors[name].start)
+                _copy(old, new, tensors[name].size)
 
 
 def _copy(old: BinaryIO, new: BinaryIO, size: int) -> None:

@@ -40,7 +40,7 @@ def loss(model: Any, task: Task, batch: Sequence[Sequence[int]], size: int | Non
 
 
 def bits_per_byte(model: Any, task: Task, tokenizer: Vocab, texts: Sequence[str]) -> float:
-    """Given the base's tokenizer, an extended model scores as the base did, because its old logits are the same."""
+    """Rows that belong to no token are left out."""
     size = len(tokenizer.tokens)
     with torch.no_grad():
         nats = sum(len(ids) * loss(model, task, [ids], size).item() for ids in tokenizer.encode(texts) if ids)

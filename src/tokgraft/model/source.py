@@ -1,6 +1,6 @@
 """The base model as its files describe it."""
 
-import re
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,15 +8,11 @@ import numpy as np
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
-from tokgraft.model.architecture import Layout, check_config, class_name, is_main, quantised, text_config
+from tokgraft.model.architecture import SIZE_KEYS, Layout, check_config, class_name, is_main, quantised, text_config
+from tokgraft.model.config_ids import CONFIG, GENERATION, PROCESSORS, is_id_key
 from tokgraft.model.edit import Model
 from tokgraft.model.safetensors_io import FLOATS, Tensor, read_tensors
-from tokgraft.util.text import read_object
-
-CONFIG = "config.json"
-GENERATION = "generation_config.json"
-
-_PACKED = re.compile(r"\.(qweight|qzeros|scales|weight_scale\w*|weight_packed|absmax|SCB)$")
+from tokgraft.util.text import read_object, read_settings
 
 
 @dataclass(frozen=True)
@@ -28,13 +24,12 @@ class ModelFiles:
 
 def read_source(folder: Path) -> ModelFiles:
     config, tensors, place = read_config(folder), read_tensors(folder), str(folder)
-    if any(map(_PACKED.search, tensors)):
-        raise quantised(place)
     layout = Layout.of(config, {name: tensor.shape for name, tensor in tensors.items()}, place)
     if any(tensors[name].dtype not in FLOATS for name in layout.names):
         raise quantised(place)
     generation = read_object(folder / GENERATION) if (folder / GENERATION).is_file() else None
-    model = Model(place, class_name(config), config, generation, layout, _is_tied(config, tensors, layout))
+    processors = {file.name: read_settings(file) for file in sorted(folder.glob(PROCESSORS))}
+    model = Model(place, class_name(config), config, generation, layout, _is_tied(config, tensors, layout), processors)
     return ModelFiles(folder, model, tensors)
 
 
@@ -47,14 +42,30 @@ def read_config(folder: Path) -> Json:
         )
     config = read_object(file)
     config = config if isinstance(config, dict) else {}
-    text = text_config(config)
-    if "vocab_size" not in text and "model_type" in text:  # Gemma 3's files leave it to the class's default.
-        from transformers import CONFIG_MAPPING
-
-        if text["model_type"] in CONFIG_MAPPING:
-            text["vocab_size"] = getattr(CONFIG_MAPPING[text["model_type"]](), "vocab_size", None)
+    _state_defaults(config, _as_loaded(config))
     check_config(config, str(file))
     return config
+
+
+def _as_loaded(config: Json) -> Json:
+    """What the config's class makes of it. A config that doesn't load has no defaults."""
+    from transformers import AutoConfig
+
+    try:
+        loaded: Json = AutoConfig.for_model(**copy.deepcopy(config)).to_dict()
+    except Exception:  # transformers raises every kind.
+        return {}
+    # Qwen-VL's files are flat, and its class nests them.
+    return text_config(loaded) | loaded if "vocab_size" in config and "text_config" not in config else loaded
+
+
+def _state_defaults(config: Json, loaded: Json) -> None:
+    """Files such as Gemma 3's leave sizes and ids to the class, whose defaults would not follow an edit."""
+    for key, value in loaded.items():
+        if isinstance(value, dict) and isinstance(config.get(key), dict):
+            _state_defaults(config[key], value)
+        elif value is not None and (is_id_key(key) or key in (*SIZE_KEYS, "hidden_size_per_layer_input")):
+            config.setdefault(key, value)
 
 
 def _is_tied(config: Json, tensors: dict[str, Tensor], layout: Layout) -> bool:
@@ -62,5 +73,5 @@ def _is_tied(config: Json, tensors: dict[str, Tensor], layout: Layout) -> bool:
     heads = [tensors[name].open() for name in layout.outputs if is_main(name)]
     if text_config(config).get("tie_word_embeddings", config.get("tie_word_embeddings")) is False and heads:
         return False
-    embedding, starts = tensors[layout.inputs[0]].open(), range(0, layout.rows, 1024)
+    embedding, starts = tensors[layout.inputs[0]].open()[: layout.rows], range(0, layout.rows, 1024)
     return all(np.array_equal(head[at : at + 1024], embedding[at : at + 1024]) for head in heads for at in starts)

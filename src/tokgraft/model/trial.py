@@ -6,12 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
 from tokgraft.errors import TokgraftError
+from tokgraft.model.architecture import is_quantised
 from tokgraft.model.init_rows import Growth
 from tokgraft.model.record import RUNNING, Checks
+from tokgraft.model.safetensors_io import Array
 from tokgraft.model.source import ModelFiles
 
 log = logging.getLogger("tokgraft")
@@ -36,7 +39,9 @@ def load_base(source: ModelFiles) -> Any:
     )
     with torch.device("meta"):
         described = getattr(transformers, name, transformers.AutoModel.from_config)(config).num_parameters()
-    if described > 2 * sum(math.prod(tensor.shape) for tensor in source.tensors.values()):
+    if not is_quantised(source.model.config) and described > 2 * sum(
+        math.prod(tensor.shape) for tensor in source.tensors.values()
+    ):
         raise LookupError("Most of the model's tensors are missing.")
     return load(source.folder, name)
 
@@ -46,23 +51,25 @@ def compare(base: Callable[[], Any], extended: Callable[[], Any], growth: Growth
 
     They are made one after the other, so one may become the other. If the base does not run, no result is made.
     """
+    kept, sources = growth.kept_ids(), growth.sources(growth.held)
     new = [row.id for row in (*growth.rows[:1], *growth.rows[-1:])]
-    old = [id for row in growth.rows for id in row.base_ids][:4] or [growth.first // 2]
+    parts = kept[np.isin(sources[kept], [id for row in growth.rows[:2] for id in row.base_ids])][:4]
+    shown = np.concatenate([parts, kept[np.arange(1, 5) * len(kept) // 5]])
     try:
-        before = _outputs(base(), old)
+        before = _outputs(base(), sources[shown].tolist(), growth.held, sources[kept])
     except Exception as error:  # transformers raises every kind.
         log.debug("The base does not run: %s", error)
         return Checks([], dict.fromkeys(RUNNING, f"the base does not run on ids alone here ({type(error).__name__})"))
     try:
         model = extended()
-        after, with_new = _outputs(model, old), _outputs(model, old + new)
+        after = _outputs(model, shown.tolist(), growth.size, kept)
+        with_new = _outputs(model, shown.tolist() + new, growth.size, np.arange(growth.size))
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise refusal(place, f"it fails to load or to run ({type(error).__name__}: {reason})") from None
     if not with_new.isfinite().all() and before.isfinite().all():
         raise refusal(place, "its outputs for a new token are not finite")
-    width = growth.first  # Spare rows may have become new tokens.
-    expected, found = (each[..., :width].float().nan_to_num(0, 0, 0) for each in (before, after))
+    expected, found = (each.float().nan_to_num(0, 0, 0) for each in (before, after))
     slack = max(_TOLERANCE * torch.finfo(model.dtype).eps, 1e-3) * expected.abs().max().item()
     if expected.shape != found.shape or not torch.allclose(found, expected, rtol=0, atol=slack):
         raise refusal(place, "its outputs for text without new tokens differ from the base's")
@@ -76,14 +83,16 @@ def refusal(place: str, reason: str) -> TokgraftError:
     )
 
 
-def _outputs(model: Any, ids: list[int]) -> torch.Tensor:
-    """The logits, or the last hidden states of a model without a head."""
+def _outputs(model: Any, ids: list[int], rows: int, tokens: Array) -> torch.Tensor:
+    """The logits of `tokens`, among the model's `rows`. A model without such a head gives all of its first output."""
     modes = [(module, module.training) for module in model.modules()]
     shown = torch.tensor([ids], device=model.device)
     decoder = {"decoder_input_ids": shown} if getattr(model.config, "is_encoder_decoder", False) else {}
     try:
         with torch.no_grad():
-            return model.eval()(input_ids=shown, **decoder)[0].cpu()
+            name, output = next(iter(model.eval()(input_ids=shown, **decoder, return_dict=True).items()))
+        found: torch.Tensor = output.cpu()
+        return found[..., tokens] if name.endswith("logits") and found.shape[-1] == rows else found
     finally:
         for module, training in modes:
             module.training = training

@@ -7,6 +7,8 @@ from pathlib import Path
 from tokgraft.errors import TokgraftError
 from tokgraft.families.probes import PROBES
 from tokgraft.formats.huggingface import auto_tokenizer
+from tokgraft.model.architecture import is_quantised
+from tokgraft.model.config_ids import PROCESSORS
 from tokgraft.model.init_rows import Growth
 from tokgraft.model.record import RUNNING, Checks
 from tokgraft.model.source import ModelFiles
@@ -35,7 +37,7 @@ def check_ids(folder: Path, built: Path, documents: list[str]) -> Checks:
 
 def check_processor(folder: Path, base: Path) -> Checks:
     """A processor asks its tokenizer for tokens by name, such as the one that stands for a picture."""
-    if not any(base.glob("*processor_config.json")):
+    if not any(base.glob(PROCESSORS)):
         return Checks([], {"processor_loads": "the base has no processor"})
     if _processor_error(base):
         return Checks([], {"processor_loads": "the base's processor does not load here"})
@@ -50,7 +52,8 @@ def check_processor(folder: Path, base: Path) -> Checks:
 def check_running(folder: Path, source: ModelFiles, growth: Growth) -> Checks:
     if importlib.util.find_spec("torch") is None:
         return Checks([], dict.fromkeys(RUNNING, "torch is not installed"))
-    if 2 * sum(tensor.size for tensor in source.tensors.values()) > _memory():
+    unpacked = 4 if is_quantised(source.model.config) else 1  # A CPU runs weights of 4 bits at 16.
+    if 2 * unpacked * sum(tensor.size for tensor in source.tensors.values()) > _memory():
         return Checks([], dict.fromkeys(RUNNING, "the weights would fill more than half of the memory"))
     from tokgraft.model.trial import compare, load, load_base
 

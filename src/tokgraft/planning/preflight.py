@@ -38,6 +38,7 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     """Refuse what can't work, from the cheapest check to the dearest. Return the names of the model's files."""
     from tokgraft.model import companions, safetensors_io, source
     from tokgraft.model.architecture import class_name
+    from tokgraft.model.config_ids import CONFIG, GENERATION
     from tokgraft.model.tasks import kind_of
 
     config = source.read_config(folder)
@@ -45,16 +46,14 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
         kind_of(config, class_name(config))
     _check_loading(plan, folder, config)
     if plan.revision and plan.config.base:
-        hub.download(
-            plan.config.base, plan.revision, [safetensors_io.INDEX, source.GENERATION, *companions.HUB_PATTERNS]
-        )
+        hub.download(plan.config.base, plan.revision, [safetensors_io.INDEX, GENERATION, *companions.HUB_PATTERNS])
         if modules := companions.module_files(folder):
             hub.download(plan.config.base, plan.revision, modules)
         if absent := [name for name in safetensors_io.shard_names(folder) if not (folder / name).is_file()]:
             print(f"tokgraft: fetching the weights of {plan.config.base}", file=sys.stderr)
             hub.download(plan.config.base, plan.revision, absent)
     source.read_source(folder).model.rules(options)
-    configs = [name for name in (source.CONFIG, source.GENERATION) if (folder / name).is_file()]
+    configs = [name for name in (CONFIG, GENERATION) if (folder / name).is_file()]
     return [*safetensors_io.shard_names(folder), *configs, *companions.companions(folder, bool(plan.revision))]
 
 

@@ -66,9 +66,9 @@ def checkpoint(
         growth, calibration = edit.growth, None
         checks = verify(temporary, source, folder, growth, measured["heldout"])
         if options.calibrate:
-            from tokgraft.model.calibration import calibrate_folder
+            from tokgraft.model.calibration import calibrate_folder, score_folder
 
-            tokenizer, base = stored.load(folder), stored.load(original)
+            tokenizer, base = stored.load(folder), score_folder(weights, stored.load(original), measured, threads)
             calibration = calibrate_folder(temporary, tokenizer, base, growth, options, texts, measured, threads)
             _report(calibration, target)
         outputs = digests_under(temporary)
@@ -77,7 +77,7 @@ def checkpoint(
         (temporary / done.name).touch()
         spare(target, previous)
     log.info("%s has %s rows, %s of them new", target, f"{growth.size:,}", f"{len(growth.rows):,}")
-    if not (calibration and calibration.kept):
+    if growth.idmap.rows and not (calibration and calibration.kept):
         log.warning(
             "The checkpoint is not yet trained on its new tokens, so text that uses them fares worse than with the "
             "base. Fine-tune it before use%s.",
