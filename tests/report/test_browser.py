@@ -101,6 +101,7 @@ def test_the_page_of_a_mode_that_removes(browse, removing, mode):
     assert re.fullmatch(
         f"{mode.title()} (to )?(about )?{summary['recommended']['size']:,} tokens", page.inner_text("h1")
     )
+    assert all(0 <= float(dot.get_attribute("cy")[:-1]) <= 100 for dot in page.locator("#plot circle[cy]").all())
     for size in summary["sizes"]:
         page.select_option("#removed select.size", str(size["size"]))
         assert f"{size['removed']} of the base's tokens are gone" in page.inner_text("#removed")

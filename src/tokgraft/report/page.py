@@ -37,7 +37,8 @@ def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config:
     best, largest = summary.recommended, sweep.manifests[summary.sizes[-1].size]
     built, trims = sweep.points(), summary.mode == "trim"
     others = len(sweep.base.vocabulary.texts) if sweep.base and trims else largest.vocab_size - largest.obtained
-    plot = chart.Chart.around([*summary.curve, *built], others if trims or not sweep.base else 0)
+    dots = [curve.Point(0, summary.base[ALL].tokens, "measured")] if summary.base and not summary.base_is_lossy else []
+    plot = chart.Chart.around([*summary.curve, *built, *dots], others if trims or not sweep.base else 0)
     sources, pasted = summary.sizes[0].sources, config_text(config, largest, passages)
 
     def parameters(added: int) -> int | None:
