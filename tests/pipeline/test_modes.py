@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.builds import build
 from support.folders import auto, fast, ids, manifest, saved, spm
+from support.reports import heldout_of
 from support.texts import DATA, ENGLISH
 
 from tokgraft.config.schema import parse
@@ -90,13 +91,23 @@ def test_a_smaller_size_has_the_first_tokens_of_a_larger(case):
     assert learned[0] <= learned[1] and len(learned[0]) == (30 if case.mode == "replace" else 40)
 
 
+def rarest_word(base):
+    texts = (base.decode([id]) for id in range(899, 0, -1))
+    word = next(text for text in texts if text[1:].isalpha() and text.isascii())
+    assert len(ids(base, word)) == 1
+    return word
+
+
+def test_a_system_prompt_counts_although_held_out_chats_have_it_too(tmp_path, qwen_style):
+    word = rarest_word(auto(qwen_style))
+    chats = [json.dumps({"system": word, "messages": [{"role": "user", "content": line}]}) for line in CHINESE.split()]
+    done = build(tmp_path, base=qwen_style, mode="trim", vocab_size=400, corpus=saved(tmp_path / "c.jsonl", *chats))
+    assert word in heldout_of(done) and len(ids(auto(done[400]), word)) == 1
+
+
 def test_a_trim_alone_counts_the_whole_corpus_and_moves_the_special_ids(tmp_path, qwen_style):
     """Only one of many documents uses the word, and the sample of three misses it."""
-    base = auto(qwen_style)
-    word = next(
-        base.decode([id]) for id in range(899, 0, -1) if base.decode([id])[1:].isalpha() and base.decode([id]).isascii()
-    )
-    assert len(ids(base, word)) == 1
+    word = rarest_word(auto(qwen_style))
     corpus = saved(tmp_path / "c.txt", *CHINESE.splitlines(), word * 50)
     config = {"corpus": corpus, "heldout": DATA / "nusantara.txt", "sample": {"documents": 3}}
     done = build(tmp_path, base=qwen_style, mode="trim", vocab_size=400, **config)
