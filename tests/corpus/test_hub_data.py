@@ -17,6 +17,7 @@ from support.hub import REPO, Hub
 from support.texts import DATA
 
 from tokgraft.config.sources import Source
+from tokgraft.corpus.dictionary import read_terms
 from tokgraft.corpus.readers import read_all
 from tokgraft.errors import TokgraftError
 from tokgraft.planning.inputs import Inputs
@@ -70,6 +71,12 @@ def test_a_data_set_stays_at_its_first_commit(hub, tmp_path):
     assert read(tmp_path, f"{ROOT}@{second}") == ["second"]
     (tmp_path / "data.lock").unlink()
     assert read(tmp_path, ROOT) == ["second"]
+
+
+def test_a_glossary_on_the_hub(hub, tmp_path):
+    hub.commit({"terms.txt": b"# Terms\nheart\t3"})
+    (file,) = Inputs(tmp_path / "memory.json").files("required_terms", [Source(f"{ROOT}/terms.txt")])
+    assert read_terms(file) == ["heart"]
 
 
 def test_other_columns_are_not_fetched(hub, tmp_path):

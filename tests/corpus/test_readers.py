@@ -243,6 +243,7 @@ def test_case_51_a_glossary_gives_its_terms(tmp_path):
         ("terms.txt", ["血压", "心肌\tmyocardium"], "line 2: .* holds a tab"),
         ("terms.txt", ["#terms", "心肌"], "line 1: is '#terms' a comment"),
         ("terms.csv", ["text", '"心肌', '血压"'], "holds a tab or a line end"),
+        ("terms.zip", [""], "is an archive"),
         ("terms.txt", ["# None yet"], "holds no term"),
     ],
 )

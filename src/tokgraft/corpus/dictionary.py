@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tokgraft.config.sources import InputFile
-from tokgraft.corpus.readers import format_of, read_documents
+from tokgraft.corpus.readers import format_of, located, read_documents
 from tokgraft.errors import TokgraftError
 from tokgraft.util.text import read_lines
 
@@ -29,7 +29,9 @@ def read_dictionary(file: InputFile) -> list[tuple[str, int | None]]:
 
 def read_terms(file: InputFile) -> list[str]:
     """The terms of a glossary: its lines, or one column of a table."""
-    terms = _listed(file) if format_of(file.path, file.source) == "text" else _tabled(file)
+    if (format := format_of(file.path, file.source)) == "archive":
+        raise TokgraftError(f"{file.path} is an archive. Unpack it, and list its glossaries under `required_terms`.")
+    terms = _listed(file) if format == "text" else _tabled(file)
     if not terms:
         raise TokgraftError(f"{file.path} holds no term. Write one on each line, or take it out of `required_terms`.")
     return terms
@@ -67,6 +69,6 @@ def _listed(file: InputFile) -> list[str]:
 
 def _entries(file: InputFile) -> Iterator[tuple[str, str]]:
     """The place and text of each line that is not empty or a comment."""
-    for number, line in enumerate(read_lines(file.path, file.source.encoding), 1):
+    for number, line in enumerate(read_lines(located(file.path), file.source.encoding), 1):
         if entry := (line if file.source.format == "text" else _COMMENT.sub("", line)).strip():
             yield f"{file.path}, line {number}", entry

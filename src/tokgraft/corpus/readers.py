@@ -32,7 +32,7 @@ FORMAT_KEYS: dict[str, tuple[Kind, ...]] = {
 
 def read_records(path: File, source: Source, chat_first: bool = False) -> Iterator[Record]:
     """Every row of the file, empty ones included, with `\\n` for each line end inside it."""
-    path, picker = _located(path), Picker(source.column, chat_first)
+    path, picker = located(path), Picker(source.column, chat_first)
     match format := format_of(path, source):
         case "archive":
             return _archive(path, source, chat_first)
@@ -70,7 +70,7 @@ def text_bytes(file: InputFile) -> int:
 
 def format_of(path: File, source: Source) -> Kind:
     """What the source says, or else the extension, or else the start of the file. In an archive, each file's own."""
-    path, named = _located(path), kind_of(path.name)
+    path, named = located(path), kind_of(path.name)
     if named := named if named == "archive" else source.format or named:
         return named
     if is_binary(path.name):
@@ -91,7 +91,8 @@ def format_of(path: File, source: Source) -> Kind:
     return "jsonl" if sum(map(_is_object, head)) > len(head) / 2 else "text"
 
 
-def _located(path: File) -> File:
+def located(path: File) -> File:
+    """What opens the file, which for an address on the hub is no `Path`."""
     return Address.parse(path) if isinstance(path, Path) and is_remote(path) else path
 
 
