@@ -12,8 +12,8 @@ from support.weights import weights
 
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
-from tokgraft.families.byte_level import BYTES_ONLY, split_by
-from tokgraft.families.probes import PROBES
+from tokgraft.families.byte_level import BYTES_ONLY, PATTERNS, split_by
+from tokgraft.families.probes import MARKS, PROBES
 from tokgraft.families.specials import added_token
 from tokgraft.families.to_unigram import to_unigram
 from tokgraft.formats import hub, loading, stored
@@ -171,6 +171,16 @@ def test_llama_cpp_gives_the_ids_of_each_pre_tokenizer(tmp_path, on_smollm2, nam
     assert vocabulary(tokenizer).settings["pre"] == name
     write_folder(tmp_path / "folder", read_folder(on_smollm2[1200]) | tokenizer.files())
     assert_same_ids(tmp_path / "folder", tmp_path, "<|im_start|>user\n患者<|tool|>a <|im_end|>")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("pattern", ["o200k", "tekken"])
+def test_llama_cpp_gives_the_ids_of_newer_patterns_but_for_marks(tmp_path, on_qwen, pattern):
+    tokenizer = split(stored.load(on_qwen[300]), PATTERNS[pattern])
+    with pytest.raises(TokgraftError, match="combining marks"):
+        vocabulary(tokenizer)
+    write_folder(tmp_path / "folder", read_folder(on_qwen[300]) | tokenizer.files())
+    assert_same_ids(tmp_path / "folder", tmp_path, inexact=True, probes=[text for text in PROBES if text not in MARKS])
 
 
 @pytest.mark.heavy

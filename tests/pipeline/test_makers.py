@@ -8,6 +8,7 @@ import shutil
 import sys
 import unicodedata
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from support.builds import build
@@ -83,7 +84,7 @@ def test_case_29_gemma_3(tmp_path, makers):
     ("name", "config"),
     [("llama3", {"base_options": {"pattern": "llama3"}}), ("llama3", {"boundaries": "open"}), ("llama4", {})],
 )
-def test_case_32_llama(tmp_path, makers, name, config):
+def test_case_32_llama(tmp_path, monkeypatch, makers, name, config):
     from llama_models.datatypes import RawMessage
 
     base, own = llama(makers, name)
@@ -94,6 +95,7 @@ def test_case_32_llama(tmp_path, makers, name, config):
 
     turns = [("system", "Be brief. "), ("user", " Rain?\nSay."), ("assistant", "{}"), ("tool", "12"), ("user", "")]
     chat = [{"role": role, "content": text} for role, text in turns]
+    monkeypatch.setitem(sys.modules, "llama_models.llama4.preprocess", Mock())  # For pictures. It needs torchvision.
     formatter = importlib.import_module(f"llama_models.{name}.chat_format").ChatFormat(own)
     expected = formatter.encode_dialog_prompt([RawMessage(**turn) for turn in chat]).tokens
     parts = [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in chat]

@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
         "--model", type=Path, help="a model that was trained with this tokenizer (default: FOLDER/model)"
     )
     parser.add_argument("--outtype", help="for the converter: f32, f16, bf16, q8_0...")
-    parser.add_argument("--inexact", action="store_true", help="accept an extra space after special tokens")
+    parser.add_argument("--inexact", action="store_true", help="accept a space after special tokens, or cuts at marks")
     parser.add_argument("--force", action="store_true", help="replace the output if it exists")
 
 

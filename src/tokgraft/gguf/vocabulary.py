@@ -25,10 +25,10 @@ _PRE_TOKENIZERS = {
     (PATTERNS["qwen2"],): "qwen2",
     (PATTERNS["qwen2"].replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"[^\s\p{L}", r"[^\s\p{L}\p{M}"),): "qwen35",
     (PATTERNS["llama3"],): "llama-bpe",
-    (PATTERNS["o200k"],): "gpt-4o",
-    (PATTERNS["tekken"],): "tekken",
 }
 """llama.cpp reads no patterns from the file. It has them built in, under these names."""
+_BUT_FOR_MARKS = {(PATTERNS["o200k"],): "gpt-4o", (PATTERNS["tekken"],): "tekken"}
+"""Its versions of these take no combining mark for part of a word."""
 _LOOKS_UP_WORDS = ("llama-bpe", "tekken")
 """These take a pre-token that is in the vocabulary without merging, as `ignore_merges` does."""
 _ROLE_KEYS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding", "mask": "mask", "sep": "seperator"}
@@ -75,7 +75,7 @@ class Vocabulary:
 def vocabulary(
     tokenizer: Vocab, stops: Sequence[int] = (), inexact: bool = False, config: Json | None = None
 ) -> Vocabulary:
-    """`stops` are the ids that end a reply. `inexact` accepts an extra space after a special token.
+    """`stops` are the ids that end a reply. `inexact` accepts an extra space after a special token, and cuts at marks.
 
     The model's `config` gives the special ids that the tokenizer lacks.
     """
@@ -83,7 +83,7 @@ def vocabulary(
         raise _refusal("it does not segment text at run time", "Build without `runtime`")
     match tokenizer:
         case ByteLevelBpe():
-            result = _byte_level(tokenizer)
+            result = _byte_level(tokenizer, inexact)
         case SentencePieceBpe() | Unigram():
             result = _sentencepiece(tokenizer, inexact)
         case WordPiece():
@@ -110,12 +110,12 @@ def _types(tokenizer: Vocab) -> list[TokenType]:
     return [TokenType.UNKNOWN if t == tokenizer.unknown else kinds[tokenizer.kind(t)] for t in tokenizer.tokens]
 
 
-def _byte_level(tokenizer: ByteLevelBpe) -> Vocabulary:
+def _byte_level(tokenizer: ByteLevelBpe, inexact: bool) -> Vocabulary:
     patterns = tuple(pattern for step in steps(tokenizer.spec["pre_tokenizer"]) for pattern in _patterns(step))
     if patterns and is_glued(patterns[-1]):
         raise _refusal("it can't loosen its pre-tokenizer as `boundaries: open` does", "Use `boundaries: phrases`")
-    if (name := _PRE_TOKENIZERS.get(patterns)) is None:
-        known = ", ".join(_PRE_TOKENIZERS.values())
+    if (name := (_PRE_TOKENIZERS | _BUT_FOR_MARKS).get(patterns)) is None:
+        known = ", ".join((_PRE_TOKENIZERS | _BUT_FOR_MARKS).values())
         raise _refusal(f"the pre-tokenizer is none of {known}", "Use a base that has one of these")
     normalizers = [step["type"] for step in steps(tokenizer.spec["normalizer"])]
     if normalizers not in ([], ["NFC"]):
@@ -126,6 +126,11 @@ def _byte_level(tokenizer: ByteLevelBpe) -> Vocabulary:
         for token in (t for t in tokenizer.tokens if t not in tokenizer.reserved and len(merging.symbols(t)) > 1):
             raise _refusal(f"{name} has the other `ignore_merges`, which matters to {token!r}", "Use another base")
     notes = ["llama.cpp does not normalise text to NFC, as with the base. Do that first."] if normalizers else []
+    if patterns in _BUT_FOR_MARKS:
+        reason = "it cuts words at combining marks, as in Hindi or Thai, and does so with the base too"
+        if not inexact:
+            raise _refusal(reason, "Pass --inexact to accept that")
+        notes.append(f"llama.cpp differs in one way: {reason}.")
     merges = [" ".join(pair) for pair in model["merges"]]
     return Vocabulary("gpt2", tokenizer.tokens, _types(tokenizer), {"pre": name, "merges": merges}, notes=notes)
 
