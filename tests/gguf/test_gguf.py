@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from gguf import GGUFReader, TokenType
+from support.bases import SMOLLM2
 from support.builds import build, tokgraft
 from support.texts import DATA
 from support.weights import weights
@@ -198,3 +199,10 @@ def test_llama_cpp_gives_the_ids_of_other_families(tmp_path, base, corpus):
     assert ("bert" in base) == any("Hangul and on combining accents" in note for note in noted)
     probes = [text for text in PROBES if not (noted and ("오" in text or "\u0301" in text))]
     assert_same_ids(run[1500], tmp_path, "a<|tool|>b 患者", probes=probes)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("sizes", [{"mode": "replace"}, {"mode": "trim", "vocab_size": 20_000}])
+def test_llama_cpp_gives_the_ids_of_a_replaced_and_a_trimmed_vocabulary(tmp_path, sizes):
+    run = build(tmp_path, base=SMOLLM2, new_tokens=1200, special_tokens=["<|tool|>"], **sizes)
+    assert_same_ids(run[sizes.get("vocab_size", 1200)], tmp_path, "<|im_start|>user\n患者<|tool|>a <|im_end|>")

@@ -37,7 +37,7 @@ rule cull:
                 protect=plan.protect,
                 required_terms=plan.terms,
                 chat_template=plan.chat_template,
-                replaced=asked.replaced,
+                replaced=plan.unranked,
             ),
         ),
         stock=rules.base.output.stock,

@@ -75,7 +75,7 @@ class IdMap:
         """The map of a tokenizer that was made from this base, whose tokens it then has in the base's order."""
         idmap = cls.between(result, base)
         kept = [old for old in idmap.kept if old != NEW]
-        return idmap if kept and kept == sorted(kept) else None
+        return idmap if kept and kept == sorted(kept) and type(result) is type(base) else None
 
     @classmethod
     def parse(cls, data: bytes, size: int) -> Self:

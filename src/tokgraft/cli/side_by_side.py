@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.names import MANIFEST
 from tokgraft.artifact.recipes import find_recipe
 from tokgraft.artifact.versions import RESULTS
@@ -45,14 +46,15 @@ def compare(text: str, tokenizer: Vocab, base: Vocab | None, colour: bool, with_
         text.encode()
     except UnicodeEncodeError:
         raise TokgraftError("The text is not UTF-8. Check the terminal's encoding.") from None
-    first_new = len((base or tokenizer).tokens)
+    origin = base or tokenizer
+    idmap = IdMap.found(tokenizer, origin) or IdMap.appending(len(origin.tokens), len(tokenizer.tokens))
     counts = []
     for label, vocab in [("base", base), ("new", tokenizer)] if base else [("text", tokenizer)]:
         ids = Codec(vocab).encode([text])[0]
         counts.append(len(ids))
         shown = [readable(vocab.text(vocab.tokens[id])).replace(" ", "▁") for id in ids]
         if colour:
-            styles = [(_NEW if id >= first_new else _OLD)[at % 2] for at, id in enumerate(ids)]
+            styles = [(_NEW if vocab is tokenizer and idmap.is_new(id) else _OLD)[at % 2] for at, id in enumerate(ids)]
             shown = [f"\033[{style}m{each}\033[0m" for style, each in zip(styles, shown, strict=True)]
         line = ("" if colour else "|").join(shown)
         yield f"{label:<4} {len(ids):>4} {'token ' if len(ids) == 1 else 'tokens'}  {line}"

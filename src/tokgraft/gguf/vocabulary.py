@@ -60,12 +60,12 @@ class Vocabulary:
         """llama.cpp wants one token for each of the model's `size` rows."""
         spare = range(len(self.tokens), size)
         writer.add_tokenizer_model(self.model)
-        writer.add_token_list([*self.tokens, *(f"[PAD{id}]" for id in spare)])
-        writer.add_token_types([*self.types, *[TokenType.UNUSED] * len(spare)])
+        writer.add_token_list([*self.tokens, *(f"[PAD{id}]" for id in spare)][:size])
+        writer.add_token_types([*self.types, *[TokenType.UNUSED] * len(spare)][:size])
         for name, value in self.settings.items():
             key = f"tokenizer.ggml.{name}"
             if isinstance(value, list | bytes):
-                writer.add_array(key, [*value, *[-1e9] * len(spare)] if name == "scores" else value)
+                writer.add_array(key, [*value, *[-1e9] * len(spare)][:size] if name == "scores" else value)
             else:
                 writer.add_key_value(key, value, _SCALARS[type(value)])
         if self.chat_template:

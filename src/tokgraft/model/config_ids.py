@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tokgraft.families.vocab import Json
 from tokgraft.util.text import read_settings
 
 CONFIG = "config.json"
 GENERATION = "generation_config.json"
 PROCESSORS = "*processor_config.json"
 
+Json = dict[str, Any]
 Move = Callable[[str, int], int | None]
 """From a key and one of its ids to the new id, or to None if the id is to be dropped."""
 
@@ -40,24 +40,18 @@ def rewritten(settings: Json, move: Move, rows: int | None) -> Json:
     return result
 
 
-def used_ids(settings: Json, rows: int | None) -> dict[int, str]:
-    """Each id, with a key that holds it."""
-    used: dict[int, str] = {}
-
-    def note(key: str, id: int) -> int:
-        used.setdefault(id, key)
-        return id
-
-    rewritten(settings, note, rows)
+def used_ids(settings: Json, rows: int | None) -> set[int]:
+    used: set[int] = set()
+    rewritten(settings, lambda _, id: used.add(id), rows)
     return used
 
 
-def used_in(folder: Path) -> dict[int, str]:
+def used_in(folder: Path) -> set[int]:
     """The ids that the files of a model state."""
     config = read_settings(folder / CONFIG)
     rows = (config.get("text_config") or config).get("vocab_size")
     others = [read_settings(file) for file in (folder / GENERATION, *sorted(folder.glob(PROCESSORS)))]
-    return {id: key for settings in (*others, config) for id, key in used_ids(settings, rows).items()}
+    return {id for settings in (config, *others) for id in used_ids(settings, rows)}
 
 
 def listed(ids: object) -> list[int]:

@@ -47,7 +47,7 @@ def moved_id(growth: Growth, key: str, id: int) -> int | None:
         token = next(each.token for each in idmap.removed if each.id == id)
         raise TokgraftError(
             f"The model uses id {id}, {token!r}, in its `{key}`, and this tokenizer has removed that token. "
-            "Build again with the whole model as `base` and `checkpoint: true`, which keeps it."
+            "Build again with this model's folder as `base`, which keeps it."
         )
     if idmap.is_new(id) and key not in _ROLE_KEYS:
         raise TokgraftError(

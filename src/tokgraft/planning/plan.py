@@ -58,7 +58,7 @@ class Plan:
         self.fewest, self.most = self._budget()
         self.candidates_digest = config.candidates and inputs.file(config.candidates)
         self.chat_template = self._chat_template()
-        check_removal(self)
+        self.unranked = check_removal(self)
         self.model_digests = check_model(self)
         self._check_inputs_are_safe()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import hub
+from tokgraft.model.config_ids import CONFIG, GENERATION, PROCESSORS, used_in
 
 if TYPE_CHECKING:
     from tokgraft.planning.plan import Plan
@@ -38,7 +39,6 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     """Refuse what can't work, from the cheapest check to the dearest. Return the names of the model's files."""
     from tokgraft.model import companions, safetensors_io, source
     from tokgraft.model.architecture import class_name
-    from tokgraft.model.config_ids import CONFIG, GENERATION
     from tokgraft.model.tasks import kind_of
 
     config = source.read_config(folder)
@@ -87,13 +87,15 @@ def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
         )
 
 
-def check_removal(plan: "Plan") -> None:
-    """Refuse a size below what must stay, and a token that can't be replaced."""
+def check_removal(plan: "Plan") -> tuple[str, ...]:
+    """Refuse a size below what must stay, and a token that can't be replaced. Return the tokens not to rank."""
     config = plan.config
     if config.mode == "add" and not config.replaced:
-        return
+        return ()
     key = config.mode, config.appended_specials, config.replaced, plan.protect, plan.terms, plan.chat_template
-    size, fewest, specials = plan.from_stock(key, lambda: _what_stays(plan))
+    size, fewest, specials, used = plan.from_stock(
+        (key, plan.revision or _used_by_model(plan)), lambda: _what_stays(plan)
+    )
     if config.mode == "replace" and config.sizes[-1] + specials > size - fewest:
         raise TokgraftError(
             f"new_tokens: {fewest:,} of the base's {size:,} tokens must stay, so at most "
@@ -105,16 +107,27 @@ def check_removal(plan: "Plan") -> None:
             f"vocab_size: it must be from {fewest:,} to the base's {size:,}. The fewest are the special, byte and "
             "protected tokens, what the chat template needs, and the new tokens."
         )
+    return (*config.replaced, *used)
 
 
-def _what_stays(plan: "Plan") -> list[int]:
-    """The size of the base, how many of its tokens must stay, and how many special tokens need an id."""
+def _used_by_model(plan: "Plan") -> list[int]:
+    """The ids that the settings of the base's model hold. They stay, since a model may be fitted later."""
+    if plan.revision and plan.config.base:
+        hub.download(plan.config.base, plan.revision, [CONFIG, GENERATION, PROCESSORS])
+    return sorted(used_in(plan.base)) if plan.base and plan.base.is_dir() else []
+
+
+def _what_stays(plan: "Plan") -> tuple[int, int, int, list[str]]:
+    """The base's size, how many of its tokens must stay, how many special tokens need an id, and the model's tokens."""
     from tokgraft.corpus.readers import read_all
     from tokgraft.families.removing import check_replaceable, staying
 
     config, stock = plan.config, plan.load_stock()
     stock = stock.configured(chat_template=plan.chat_template) if plan.chat_template else stock
+    used = [stock.tokens[id] for id in _used_by_model(plan) if id < len(stock.tokens)]
     for token in config.replaced:
         check_replaceable(stock, token)
-    stay = staying(stock, [*read_all(plan.protect), *plan.terms], config.mode == "replace", config.replaced)
-    return [len(stock.tokens), len(stay), len(set(config.appended_specials) - stock.ids.keys())]
+        if token in used:
+            raise TokgraftError(f"`replaces`: the model's settings use the id of {token!r}. Name an unused token.")
+    stay = staying(stock, [*read_all(plan.protect), *plan.terms], config.mode == "replace", [*config.replaced, *used])
+    return len(stock.tokens), len(stay), len(set(config.appended_specials) - stock.ids.keys()), used

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
+from tokgraft.artifact.idmap import IdMap
 from tokgraft.config.groups import Segmenter
 from tokgraft.families.codec import Codec
 from tokgraft.families.vocab import Vocab
@@ -28,8 +29,7 @@ def compare(tokenizers: Sequence[Vocab], documents: Iterable[str], segmenter: Se
 
 
 def _new(tokenizer: Vocab, base: Vocab) -> list[int] | None:
-    """The ids that were learned on top of the base, if the tokenizer extends it."""
-    if tokenizer.tokens[: len(base.tokens)] != base.tokens:
+    """The ids that were learned on top of the base, if the tokenizer was made from it."""
+    if (idmap := IdMap.found(tokenizer, base)) is None:
         return None
-    new = list(enumerate(tokenizer.tokens))[len(base.tokens) :]
-    return [id for id, token in new if tokenizer.kind(token) in ("ordinary", "user_defined")]
+    return [id for id in idmap.new_ids if tokenizer.kind(tokenizer.tokens[id]) in ("ordinary", "user_defined")]

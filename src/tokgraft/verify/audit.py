@@ -18,6 +18,8 @@ from tokgraft.formats.raw_ids import Declared, Listing, declared, model_file
 from tokgraft.util.spelling import readable
 from tokgraft.verify import checks
 from tokgraft.verify.checks import Encoded
+from tokgraft.verify.claims import checked_map
+from tokgraft.verify.removals import dropped_characters
 
 
 class Audit(Struct, frozen=True):
@@ -50,15 +52,16 @@ def audit(
         return Audit(False, False, sorted(findings, key=lambda each: each.promise))
 
     new, old = (Encoded(tokenizer, [*PROBES, *around(base.added), *texts]) for tokenizer in (result, base))
-    idmap = IdMap.appending(len(base.tokens), len(result.tokens))
+    idmap, claims = checked_map(path, result, base)
     learned = [t for t in map(result.tokens.__getitem__, idmap.new_ids) if t not in base.ids and _is_learned(result, t)]
     findings += [
+        *claims,
         checks.ids_kept(result, base, idmap, respelled=type(result) is not type(base)),
         checks.no_drift(new, old, idmap),
-        _base_words_survive(result, base),
-        _probes_changed(result, base),
+        _base_words_survive(result, base, idmap),
+        _probes_changed(result, base, idmap),
         checks.reachable(result, learned),
-        checks.round_trips(new, old),
+        checks.round_trips(new, old, dropped_characters(result, base, idmap) if idmap.trims else ()),
         checks.libraries_agree(new, old),
     ]
     if is_hub_folder(path):
@@ -148,21 +151,26 @@ def _declared_ids_kept(files: Declared, base: Vocab) -> Finding:
     return Check("ids", 1, "Base tokens keep their ids").found(len(base.tokens), "ids", moved)
 
 
-def _base_words_survive(result: Vocab, base: Vocab) -> Finding:
+def _base_words_survive(result: Vocab, base: Vocab, idmap: IdMap) -> Finding:
     """New tokens that outrank the base's, as at score 0, cut apart words that the model knows as one token."""
+    cut, gone = cut_words(result, base), {each.id for each in idmap.removed}
     failures = [
-        f"{text!r} was one token and is {_shown(result, tokens)}" for text, tokens in cut_words(result, base).items()
+        f"{text!r} was one token and is {_shown(result, tokens)}"
+        for (text, tokens), old in zip(cut.items(), base.encode(list(cut)), strict=True)
+        if gone.isdisjoint(old)
     ]
     check = Check("whole_words", 2, "Words that are one token in the base stay whole")
-    return check.found(len(base.ids.keys() - base.reserved), "tokens", failures)
+    return check.found(
+        len(base.ids.keys() - base.reserved - {each.token for each in idmap.removed}), "tokens", failures
+    )
 
 
-def _probes_changed(result: Vocab, base: Vocab) -> Finding:
+def _probes_changed(result: Vocab, base: Vocab, idmap: IdMap) -> Finding:
     """Only a measurement, since a new token may rightly occur in a probe."""
     changed = [
-        f"{text!r} now uses {_shown(result, [result.tokens[id] for id in new if id not in old])}"
+        f"{text!r} now uses {_shown(result, [result.tokens[id] for id in new if idmap.kept[id] not in old])}"
         for text, new, old in zip(PROBES, result.encode(PROBES), base.encode(PROBES), strict=True)
-        if new != old
+        if idmap.to_base(new) != old
     ]
     claim = "The probes of prose, digits and code have the base's ids"
     return Check("probes", 2, claim).found(len(PROBES), "texts", changed, waived=True)

@@ -126,7 +126,7 @@ class SweepChecks:
         findings = [
             checks.ids_kept(tokenizer, self.base, idmap, respelled=unigram),
             checks.reachable(tokenizer, learned),
-            _mapped(tokenizer, self.base, idmap),
+            mapped(tokenizer, self.base, idmap),
             checks.round_trips(result, self.reference, lost),
             checks.libraries_agree(result, self.reference if self.base else None),
         ]
@@ -145,7 +145,7 @@ class SweepChecks:
         return findings
 
 
-def _mapped(tokenizer: Vocab, base: Vocab | None, mapping: IdMap) -> Finding:
+def mapped(tokenizer: Vocab, base: Vocab | None, mapping: IdMap) -> Finding:
     """Every new id has its row, and the row's parts spell the token unless the base doesn't know them."""
     failures, new = [], [(id, tokenizer.tokens[id]) for id in mapping.new_ids]
     if [(row.id, row.token) for row in mapping.rows] != new or mapping.base_size != (len(base.tokens) if base else 0):
