@@ -75,3 +75,8 @@ def test_a_control_token_is_not_looked_up_in_glued_text(first):
     control = [Special("[sys]", kind="control")]
     made = add_specials(bytes_and(), control, 0).opened() if first else add_specials(bytes_and().opened(), control, 0)
     assert made.encode(["[sys]"]) == bytes_and().encode(["[sys]"])
+
+
+def test_a_very_long_line_is_glued_in_stretches():
+    base = bytes_and(*(f" {letter}ệc" for letter in "abcdefghijklmnopqrstuvwxyz"))
+    assert len(base.opened().pre_tokens("हिन्दी ab " * 200_000)) == 1000

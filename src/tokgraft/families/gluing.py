@@ -21,6 +21,8 @@ _PUNCTUATION = string.punctuation + "，。、；：？！（）《》〈〉「�
 _ALPHABETS = ((0x20, 0x2DFF), (0xA4D0, 0xABFF), (0x11000, 0x11FFF), (0x1E900, 0x1E95F))
 """The blocks of the scripts that are written with combining marks."""
 _GLUED, _GUARDED = "(?>", "(?>(?="
+_REPEATS = "{0,1000}"
+"""Oniguruma gives up on a match that takes too many steps, as one of a few hundred kilobytes would."""
 
 
 def is_glued(pattern: str) -> bool:
@@ -32,8 +34,8 @@ def glued(pattern: str, merges: Iterable[tuple[bytes, bytes]], alone: str | None
     joints = {_joint(left, right) for left, right in merges if not _continues(right[0])}
     free = f"(?:{_at_punctuation(joints)}|{_at_marks(joints)})" + "(?= )" * before_spaces
     if alone is None:
-        return f"{_GLUED}{pattern})(?:{free}(?>{pattern}))*"
-    return f"{_GUARDED}{alone})(?>{pattern}))|(?>{pattern})(?:{free}(?!{alone})(?>{pattern}))*"
+        return f"{_GLUED}{pattern})(?:{free}(?>{pattern})){_REPEATS}"
+    return f"{_GUARDED}{alone})(?>{pattern}))|(?>{pattern})(?:{free}(?!{alone})(?>{pattern})){_REPEATS}"
 
 
 def guarding(pattern: str, tokens: Collection[str]) -> str:

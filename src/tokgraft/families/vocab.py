@@ -367,7 +367,8 @@ class Vocab(ABC):
         rule = msgspec.json.encode(self.spec["pre_tokenizer"]).decode()
         raise TokgraftError(
             f"The required term {term!r} can't be one token: the base's pre-tokenizer cuts it into {shown}. "
-            f"Try `boundaries: open`, list it under `special_tokens`, or remove it. The rule is {rule}"
+            "List it under `special_tokens`, remove it or, if you haven't, try `boundaries: open`, which lifts most "
+            f"cuts but those at digits. The rule is {rule[:400]}{'...' * (len(rule) > 400)}"
         )
 
 
