@@ -200,3 +200,17 @@ def test_gpt_oss_keeps_its_packed_experts(tmp_path, mode):
     found = logits(after, [5, idmap.to_result(60)])[:, list(map(idmap.to_result, range(50, 100)))]
     torch.testing.assert_close(found, logits(before, [5, 60])[:, 50:100])
     assert after.generation_config.eos_token_id == [2, idmap.to_result(95)]
+
+
+@pytest.mark.parametrize("mode", ["replace", "trim"])
+def test_calibration_writes_only_the_new_rows_though_their_parts_are_gone(tmp_path, mode):
+    from tokgraft.model.calibration import calibrate_folder
+
+    tiny(CAUSAL, "llama", tie_word_embeddings=False).save_pretrained(tmp_path / "base")
+    idmap, options = edited(tmp_path / "built", mode), CheckpointOptions(calibrate=True, steps=2)
+    edit = write_checkpoint(read_source(tmp_path / "base"), tmp_path / "built", tmp_path / "out", options, TEXTS)
+    tensors = read_source(tmp_path / "out").tensors
+    before = {name: tensors[name].open().copy() for name in edit.tensors}
+    calibrate_folder(tmp_path / "out", Artifact.load(tmp_path / "built").vocab, {}, edit.growth, options, TEXTS, {}, 1)
+    for name, old in before.items():
+        assert (tensors[name].open() != old).any(axis=1).nonzero()[0].tolist() == idmap.new_ids

@@ -147,3 +147,12 @@ def test_a_slot_that_the_model_uses_cannot_be_replaced(tmp_path, bert_style):
         tmp_path, base=base, new_tokens=0, special_tokens=[{"token": "[A]", "replaces": "[unused0]"}], ok=False
     )
     assert "settings use the id of '[unused0]'" in done.output and not (done.results / "logs").exists()
+
+
+@pytest.mark.parametrize("second", [{"mode": "replace"}, {"method": "unigram"}])
+def test_a_trimmed_model_is_the_base_of_another_build(tmp_path, removing, qwen_style, second):
+    done, sizes = removing("qwen", "trim")
+    weights(tmp_path / "base", rows=904, eos_token_id=902)
+    write_checkpoint(read_source(tmp_path / "base"), done[sizes[-1]], tmp_path / "first", CheckpointOptions(), ())
+    model = build(tmp_path, base=tmp_path / "first", new_tokens=20, checkpoint=True, **second)[20] / "model"
+    assert read_source(model).model.layout.rows == len(auto(model)) >= sizes[-1]

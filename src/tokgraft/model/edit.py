@@ -30,6 +30,8 @@ class Model:
     """Whether one matrix serves both ends."""
     processors: dict[str, Json] = field(default_factory=dict)
     """Their settings, by the names of their files."""
+    tokens: Sequence[str] = ()
+    """Its own tokenizer's, where they are known. `method: unigram` gives them other names in a result."""
 
     @property
     def used_ids(self) -> set[int]:
@@ -72,7 +74,7 @@ class Edit:
     @classmethod
     def of(cls, model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> "Edit":
         layout = model.layout
-        token_ids.check_unedited(model.config, built, model.place)
+        token_ids.check_unedited(model.config, model.tokens or built.idmap.base_tokens(built.vocab.tokens), model.place)
         growth = Growth.of(built, layout.rows, options.multiple, texts, model.used_ids)
         input, output = model.rules(options)
         if options.calibrate:

@@ -1,6 +1,7 @@
 """The base model as its files describe it."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,14 +23,15 @@ class ModelFiles:
     tensors: dict[str, Tensor]
 
 
-def read_source(folder: Path) -> ModelFiles:
+def read_source(folder: Path, tokens: Sequence[str] = ()) -> ModelFiles:
     config, tensors, place = read_config(folder), read_tensors(folder), str(folder)
     layout = Layout.of(config, {name: tensor.shape for name, tensor in tensors.items()}, place)
     if any(tensors[name].dtype not in FLOATS for name in layout.names):
         raise quantised(place)
     generation = read_object(folder / GENERATION) if (folder / GENERATION).is_file() else None
     processors = {file.name: read_settings(file) for file in sorted(folder.glob(PROCESSORS))}
-    model = Model(place, class_name(config), config, generation, layout, _is_tied(config, tensors, layout), processors)
+    tied = _is_tied(config, tensors, layout)
+    model = Model(place, class_name(config), config, generation, layout, tied, processors, tokens)
     return ModelFiles(folder, model, tensors)
 
 

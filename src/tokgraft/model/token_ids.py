@@ -23,10 +23,10 @@ def stamp(config: Json, built: Artifact) -> Json:
     return {STAMP: len(built.vocab.tokens)} | ({DIGEST: _digest(built.vocab.tokens)} if named else {})
 
 
-def check_unedited(config: Json, built: Artifact, place: str) -> None:
+def check_unedited(config: Json, base_tokens: Sequence[str], place: str) -> None:
     """An edited model is a base only for a tokenizer that was built on its own."""
-    count, first = config.get(STAMP, 0), built.idmap.base_size
-    if DIGEST in config and config[DIGEST] != _digest(built.idmap.base_tokens(built.vocab.tokens)[:count]):
+    count, first = config.get(STAMP, 0), len(base_tokens)
+    if DIGEST in config and config[DIGEST] != _digest(base_tokens[:count]):
         raise TokgraftError(
             f"{place} is already edited: its rows belong to other tokens than those of this tokenizer's base. "
             "Start from the base model, or build again with the edited model as `base`."

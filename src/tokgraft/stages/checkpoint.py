@@ -52,7 +52,8 @@ def checkpoint(
     measured["protected"] = read_all(protect)
     recipe = hashlib.sha256(to_json([_FORMAT, version, options, digests, texts, measured], -1)).hexdigest()
     previous = read_record(target)
-    source = read_source(weights)
+    base = stored.load(original)
+    source = read_source(weights, base.tokens)
     if previous and previous.recipe == recipe and has_weights(target, previous):
         if not all((target / name).exists() for name in previous.outputs):
             files = files_beside_weights(source, plan_edit(source, folder, options, texts), folder, public)
@@ -68,8 +69,8 @@ def checkpoint(
         if options.calibrate:
             from tokgraft.model.calibration import calibrate_folder, score_folder
 
-            tokenizer, base = stored.load(folder), score_folder(weights, stored.load(original), measured, threads)
-            calibration = calibrate_folder(temporary, tokenizer, base, growth, options, texts, measured, threads)
+            tokenizer, scores = stored.load(folder), score_folder(weights, base, measured, threads)
+            calibration = calibrate_folder(temporary, tokenizer, scores, growth, options, texts, measured, threads)
             _report(calibration, target)
         outputs = digests_under(temporary)
         record = Record(version, recipe, growth.size, edit.tied, edit.input, edit.output, calibration, outputs, checks)
