@@ -6,7 +6,8 @@ import shutil
 import pytest
 from gguf import GGUFReader
 from support.builds import build, tokgraft
-from support.folders import auto, ids
+from support.folders import auto, ids, saved
+from support.torch_models import CAUSAL, tiny
 from support.weights import weights
 
 from tokgraft import Tokenizer
@@ -156,3 +157,17 @@ def test_a_trimmed_model_is_the_base_of_another_build(tmp_path, removing, qwen_s
     write_checkpoint(read_source(tmp_path / "base"), done[sizes[-1]], tmp_path / "first", CheckpointOptions(), ())
     model = build(tmp_path, base=tmp_path / "first", new_tokens=20, checkpoint=True, **second)[20] / "model"
     assert read_source(model).model.layout.rows == len(auto(model)) >= sizes[-1]
+
+
+@pytest.mark.heavy
+def test_calibration_after_a_trim_scores_the_base_on_its_own_rows(tmp_path, qwen_style):
+    from tokgraft.model import scoring
+    from tokgraft.model.tasks import Task
+
+    base, model = shutil.copytree(qwen_style, tmp_path / "base"), tiny(CAUSAL, "llama", vocab_size=904)
+    model.save_pretrained(base)
+    config = {"mode": "trim", "vocab_size": 500, "new_tokens": 40, "heldout": saved(tmp_path / "held.txt", TEXT)}
+    done = build(tmp_path, base=base, **config, checkpoint={"calibrate": True, "steps": 2})
+    scores = read_json(done[500] / "model/checkpoint.json")["calibration"]["bits_per_byte"]["heldout"]
+    vocab = loading.read(base)
+    assert scores["base"] == pytest.approx(scoring.bits_per_byte(model, Task.of("causal", vocab), vocab, [TEXT]))
