@@ -81,22 +81,19 @@ class Plan:
         return prepare(*structs.astuple(self.stock))[1]
 
     def _stand_in(self) -> list[InputFile]:
-        """Without a corpus, the result is checked and measured on the text of the candidates."""
-        assert self.config.candidates
+        """The stages need some text. Without `heldout`, the result is checked and measured on the candidates'."""
         from tokgraft.formats.words_of import texts_of
 
-        path, source = self.work / "candidates.txt", self.config.candidates
-        content = self.inputs.recall(
-            ("stand-in", self.inputs.file(source)),
-            lambda: "".join(f"{text.strip()}\n" for text in texts_of(source) if text.isprintable()),
-        ).encode()
-        if not (path.exists() and path.read_bytes() == content):
-            write(path, content)
-        if not self.heldout:
+        path, source, lines = self.work / "candidates.txt", self.config.candidates, ["(no corpus)"]
+        if source and not self.heldout:
+            lines = self.inputs.recall(("texts", self.inputs.file(source)), lambda: texts_of(source))
             self.inputs.notes.append(
                 "There is no corpus, so savings are measured on a sample of the candidates' own tokens. "
                 "Set `heldout` to measure them on text."
             )
+        content = "".join(f"{line.strip()}\n" for line in lines if line.isprintable()).encode()
+        if not (path.exists() and path.read_bytes() == content):
+            write(path, content)
         return [InputFile(path, self.inputs.digest(path), Source("candidates", format="text"))]
 
     def _check_inputs_are_safe(self) -> None:

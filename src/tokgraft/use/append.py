@@ -76,8 +76,10 @@ def _check_new(tokenizer: Vocab, tokens: Sequence[str]) -> None:
             raise TokgraftError(f"{token!r} exists already, with id {tokenizer.ids[token]}. Leave it out.")
         if token in tokens[:at]:
             raise TokgraftError(f"{token!r} is given twice. Give it once.")
-        if not Special(token).is_plain:
-            raise TokgraftError(f"{token!r} can't be a token: one can't be empty or a lone space, or hold ▁.")
+        if " " in token or not Special(token).is_plain:  # A SentencePiece model would never find it.
+            raise TokgraftError(
+                f"{token!r} can't be a token: one can't be empty, or hold ▁ or whitespace but line ends and tabs."
+            )
 
 
 def _check_loads(files: dict[str, bytes], grown: Vocab, tokens: Sequence[str], kind: Kind) -> None:
