@@ -35,7 +35,7 @@ def test_three_sizes_print_what_the_manual_shows(tmp_path, qwen_style):
     shown = shape(re.search(r"\$ tokgraft build\n(.*?)```", (ROOT / "docs/console.md").read_text("utf-8"), re.S)[1])
     assert len(lines) <= 30 and [line for line in lines if not line.startswith("Note: ")] == shown
 
-    again = shape(build(tmp_path, **config).output)
+    again = shape(build(tmp_path, "--quiet", "progress", **config).output)
     assert again[0].startswith("Nothing has changed") and again[1:] == lines[5:]
     verbose = build(tmp_path, "--verbose", "--forcerun", "verify", **config).output
     assert "Job stats" in verbose and "verify: checking" in verbose and shape(verbose)[-1] == lines[-1]
@@ -88,6 +88,7 @@ def test_a_job_that_logged_nothing_is_explained_by_what_is_known(tmp_path):
     on_cluster = failure([first], dict.fromkeys([second, first], "The cluster's log is 7.log."), None, "", []).error
     assert "The job map-5" in on_cluster and "7.log" in on_cluster and "--set-resources" in on_cluster
     assert "No module named 'x'" in failure([], {second: ""}, None, "No module named 'x'", ["RuleException"]).error
+    assert "was ended by SIGTERM. Run" in failure([], {second: ""}, "SIGTERM", "", []).error
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,8 @@ def failure(ran: list[Path], failed: dict[Path, str], killer: str | None, stray:
     # of which most is known.
     log = next((log for log in reversed(ran) if log in failed), max(failed, key=lambda log: len(failed[log])))
     job = f"The job {log.stem}"
+    if killer and killer != "SIGKILL":
+        return Outcome(error=f"{job} was ended by {killer}. Run the same command again to finish the build.")
     if killer:
         cause = (
             f"{job} was killed ({killer}), most often for lack of memory. Use fewer --cores or a lower "

@@ -41,6 +41,9 @@ class Console(logging.Handler):
         self._shows_progress = not {"ALL", "PROGRESS"} & {each.name for each in output_settings.quiet or ()}
         self._meter: Meter | None = None
         self._said: set[str] = set()
+        for handler in logger.handlers:
+            if self.calm and isinstance(handler, ColorizingTextHandler):
+                handler.addFilter(lambda record: not self.began and getattr(record, "event", "") != "workflow_started")
         logger.addHandler(self)
 
     @property
@@ -97,9 +100,6 @@ class Console(logging.Handler):
 
     def _take_over(self) -> None:
         """Jobs inherit our standard error, and would write across the bar."""
-        for handler in logger.handlers:
-            if isinstance(handler, ColorizingTextHandler):
-                handler.setLevel(logging.CRITICAL)
         sys.stderr.flush()
         self._stream = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
         self._aside = tempfile.TemporaryFile()  # noqa: SIM115
