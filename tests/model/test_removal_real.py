@@ -48,5 +48,5 @@ def test_the_model_answers_as_before(tmp_path, base, mode):
 def test_xlm_r_for_three_languages_is_small_and_fills_masks_as_before(tmp_path):
     base, (kind, size, prompt) = list(MODELS.items())[3]
     done = build(tmp_path, base=base, mode="trim", corpus=DATA / "nusantara.txt", vocab_size=size, checkpoint=True)
-    assert (done[size] / "model/model.safetensors").stat().st_size < 450e6
+    assert sum(file.stat().st_size for file in (done[size] / "model").iterdir()) < 450e6
     assert answer(done[size] / "model", kind, prompt) == answer(base, kind, prompt) == "ibu"

@@ -26,7 +26,7 @@ class Case:
     def __init__(self, mode, base, done, sizes):
         self.mode, self.done, self.sizes, self.folder = mode, done, sizes, done[sizes[-1]]
         self.mapping = json.loads((self.folder / "mapping.json").read_text("utf-8"))
-        self.kept, self.gone = self.mapping["kept"], {row["id"] for row in self.mapping["removed"]}
+        self.kept, self.gone = self.mapping["kept"], {id for id, *_ in self.mapping["removed"]}
         self.result, self.base = auto(self.folder), auto(done.results / ".work/original" if base.is_file() else base)
         self.model = spm(self.folder) if (self.folder / "tokenizer.model").exists() else None
 

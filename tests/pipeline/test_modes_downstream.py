@@ -76,7 +76,9 @@ def swapped(mapping):
         (lambda mapping: mapping["rows"][0].update(base_ids=[9999]), "mapping_fits"),
         (lambda mapping: mapping.update(format=3), "mapping_fits"),
         (lambda mapping: [row.update(base_ids=[70]) for row in mapping["rows"]], "mapping"),
-        (lambda mapping: mapping["removed"][0].update(ids=[70]), "removed"),
+        (lambda mapping: mapping["removed"][0].append(70), "removed"),
+        (lambda mapping: mapping["removed"][0].clear(), "mapping_fits"),
+        (lambda mapping: mapping["removed"][0].reverse(), "mapping_fits"),
     ],
 )
 def test_audit_does_not_trust_the_mapping(tmp_path, removing, qwen_style, mode, damage, check):

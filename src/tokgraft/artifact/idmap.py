@@ -25,7 +25,7 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """The base id that a special token was declared a copy of."""
 
 
-class Removed(Struct, frozen=True, gc=False):
+class Removed(Struct, frozen=True, array_like=True, gc=False):
     """A token that is gone. `id` was its id in the base, and `ids` are the result's that now spell it."""
 
     id: int
@@ -37,18 +37,9 @@ class MappingFile(Struct, frozen=True, omit_defaults=True):
     format: int
     rows: list[Row]
     kept: list[int] | None = None
-    removed: list[Removed] | None = None
-    """Format 2 has these two, so that no reader of format 1 takes its ids for the base's."""
-
-    @classmethod
-    def parse(cls, data: bytes) -> Self:
-        try:
-            parsed = msgspec.json.decode(data, type=cls)
-        except msgspec.DecodeError as error:
-            raise TokgraftError(f"mapping.json is damaged ({error}). Restore it or build it again.") from None
-        if parsed.format != (1 if parsed.kept is None else 2):
-            raise TokgraftError(f"mapping.json has format {parsed.format}, which this release can't read. Upgrade it.")
-        return parsed
+    """Only in format 2, so that no reader of format 1 takes its ids for the base's."""
+    removed: list[list[int | str]] | None = None
+    """Each row is `[id, token, *ids]`, since a trim can have 200,000 of them."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +70,16 @@ class IdMap:
 
     @classmethod
     def parse(cls, data: bytes, size: int) -> Self:
-        file = MappingFile.parse(data)
+        try:
+            file = msgspec.json.decode(data, type=MappingFile)
+            removed = msgspec.convert([(*row[:2], row[2:]) for row in file.removed or ()], list[Removed])
+        except msgspec.DecodeError as error:
+            raise TokgraftError(f"mapping.json is damaged ({error}). Restore it or build it again.") from None
+        if file.format != (1 if file.kept is None else 2):
+            raise TokgraftError(f"mapping.json has format {file.format}, which this release can't read. Upgrade it.")
         if file.kept is None:
             return cls.appending(size - len(file.rows), size, file.rows)
-        return cls(
-            sum(old != NEW for old in file.kept) + len(file.removed or ()), file.kept, file.rows, file.removed or ()
-        )
+        return cls(sum(old != NEW for old in file.kept) + len(removed), file.kept, file.rows, removed)
 
     @property
     def appends_only(self) -> bool:
@@ -98,7 +93,8 @@ class IdMap:
     def to_json(self) -> bytes:
         if self.appends_only:
             return to_json(MappingFile(1, list(self.rows)), indent=0)
-        return to_json(MappingFile(2, list(self.rows), list(self.kept), list(self.removed)), indent=0)
+        removed: list[list[int | str]] = [[each.id, each.token, *each.ids] for each in self.removed]
+        return to_json(MappingFile(2, list(self.rows), list(self.kept), removed), indent=-1)
 
     def with_rows(self, rows: Sequence[Row]) -> Self:
         """Append more new tokens."""
