@@ -44,6 +44,16 @@ def test_three_sizes_print_what_the_manual_shows(tmp_path, qwen_style):
     assert "No rule to produce nothing" in build(tmp_path, "nothing", ok=False, **config).output
 
 
+def test_many_notes_stay_within_the_limit_and_crowd_no_other_out(tmp_path, qwen_style):
+    twice = [str(saved(tmp_path / f"{number}.txt", "心肌梗死")) for number in range(30)] * 2
+    done = build(tmp_path, base=qwen_style, corpus=twice, mode="replace", new_tokens=[1, 2, 3])
+    notes = (done.results / "logs/notes.txt").read_text("utf-8").splitlines()
+    shown = re.findall(r"(?m)^Note: (.*)", done.output)
+    assert len(done.output.splitlines()) <= 30 and sum("twice" in note for note in notes) == 30
+    assert shown[-1] == f"{len(notes) - 11} more notes are in results/test/logs/notes.txt."
+    assert "measured on the training text" in done.output and "Size 3 removes" in done.output
+
+
 def test_a_failure_ends_with_its_cause(tmp_path):
     done = build(tmp_path, corpus=saved(tmp_path / "broken.jsonl", "{oops"), new_tokens=5, ok=False)
     assert "WorkflowError" not in done.output and len(done.output.splitlines()) < 6

@@ -30,7 +30,7 @@ def built(plan: Plan, ran: list[Path], whole: bool, seconds: float) -> Outcome:
     lines.append(f"Report: {plan.root / 'report.html'}")
     notes = [*plan.inputs.notes, *_warnings(list(_current_logs(plan, ran)))]
     notes += [note for verdict in verdicts.values() for note in verdict["notes"]]
-    return Outcome(lines, list(dict.fromkeys(notes)), whole)
+    return _noted(plan, lines, notes, whole)
 
 
 def describe(verdict: dict[str, Any], figures: dict[str, Any], base_is_lossy: bool) -> str:
@@ -50,9 +50,7 @@ def describe(verdict: dict[str, Any], figures: dict[str, Any], base_is_lossy: bo
 
 def partly_built(plan: Plan, ran: list[Path], seconds: float, advice: str) -> Outcome:
     stages = ", ".join(dict.fromkeys(log.stem.partition("-")[0] for log in ran)) or "no job"
-    return Outcome(
-        [f"Ran {stages} in {seconds:.0f} s.{advice}"], list(dict.fromkeys([*plan.inputs.notes, *_warnings(ran)]))
-    )
+    return _noted(plan, [f"Ran {stages} in {seconds:.0f} s.{advice}"], [*plan.inputs.notes, *_warnings(ran)])
 
 
 def failure(ran: list[Path], failed: dict[Path, str], killer: str | None, stray: str, others: list[str]) -> Outcome:
@@ -84,6 +82,10 @@ def failure(ran: list[Path], failed: dict[Path, str], killer: str | None, stray:
     else:
         details, remedy = stray or "\n".join(others), "Put that right, then run the same command again."
     return Outcome(error="\n".join(filter(None, [f"{job} ended without a message of its own.", details, remedy])))
+
+
+def _noted(plan: Plan, lines: list[str], notes: list[str], whole: bool = False) -> Outcome:
+    return Outcome(lines, list(dict.fromkeys(notes)), whole, notes_file=str(plan.root / "logs/notes.txt"))
 
 
 def _scores(log: Path, model: Path) -> list[str]:
