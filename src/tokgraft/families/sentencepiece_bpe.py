@@ -11,6 +11,8 @@ from tokgraft.families.vocab import all_merges, in_merge_order, substrings
 
 _LAST = -1e8
 """Scores below this are no ranks: Llama gives its runs of spaces -1e9 to merge them last."""
+_CHARACTER_STEP = 16
+"""The nth character is about as common as the token at so many times n. In Mistral, the 100th first merges at 1,351."""
 
 
 class SentencePieceBpe(SpaceMarked):
@@ -29,6 +31,12 @@ class SentencePieceBpe(SpaceMarked):
         new_merges = all_merges(ordered, (self.ids.keys() - self.reserved) | new_scores.keys())
         pieces = [(token.piece, new_scores[token.piece], spm.NORMAL) for token in learned]
         return self.extended(pieces, merges=merges[:at] + new_merges + merges[at:])
+
+    def commonness(self) -> dict[str, int]:
+        """SentencePiece lists the characters after all merges, commonest first, so their ids say too little."""
+        places = super().commonness()
+        characters = [token for token in self.tokens if len(token) == 1]
+        return places | {each: min(places[each], _CHARACTER_STEP * rank) for rank, each in enumerate(characters)}
 
     @cached_property
     def taken(self) -> set[str]:

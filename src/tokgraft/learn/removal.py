@@ -29,17 +29,25 @@ def expected_uses(stock: Vocab, counts: NDArray[np.float64]) -> dict[str, float]
     A corpus shows only some of a vocabulary. Of the rest, the base's order says which tokens are common, and they
     are likelier still if they are in a script that the corpus uses.
     """
-    places = stock.commonness()
-    tokens = sorted(
-        (t for t in stock.tokens if t not in stock.reserved and not stock.is_dead(t)), key=places.__getitem__
-    )
+    shares = usual_shares(stock)
+    tokens = list(shares)
     seen = counts[[stock.ids[token] for token in tokens]]
-    uses = seen + _ELSEWHERE * max(seen.sum(), 1) * _zipf(len(tokens))
+    uses = seen + _ELSEWHERE * max(seen.sum(), 1) * np.array(list(shares.values()))
     _, scripts = np.unique([script_of(stock.spell(token)) for token in tokens], return_inverse=True)
     for script in range(scripts.max(initial=-1) + 1):
         own = np.flatnonzero(scripts == script)
         uses[own] += _ALIKE * seen[own].sum() * _zipf(len(own))
     return dict(zip(tokens, uses.tolist(), strict=True))
+
+
+def usual_shares(stock: Vocab) -> dict[str, float]:
+    """Each ordinary token's share of text like the base's training text, commonest first."""
+    tokens = sorted(_ordinary(stock), key=stock.commonness().__getitem__)
+    return dict(zip(tokens, _zipf(len(tokens)).tolist(), strict=True))
+
+
+def _ordinary(stock: Vocab) -> list[str]:
+    return [token for token in stock.tokens if token not in stock.reserved and not stock.is_dead(token)]
 
 
 def _zipf(count: int) -> NDArray[np.float64]:
@@ -85,8 +93,7 @@ class _Speller:
 
     @functools.cached_property
     def _tokens(self) -> dict[str, str]:
-        ordinary = (t for t in self._stock.tokens if t not in self._stock.reserved and not self._stock.is_dead(t))
-        return {self._stock.spell(token).decode(): token for token in ordinary}
+        return {self._stock.spell(token).decode(): token for token in _ordinary(self._stock)}
 
     @functools.cached_property
     def _lattice(self) -> Lattice:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.recipes import public_settings
 from tokgraft.report import chart, curve, embeddings, figures, quotes
-from tokgraft.report.removal import TOLERATED
+from tokgraft.report.removal import OTHER_TOKENS, TOLERATED
 from tokgraft.report.settings import config_text, input_hashes, without_folders
 from tokgraft.report.summary import Summary
 from tokgraft.report.sweep import ALL, Sweep
@@ -77,6 +77,7 @@ def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config:
         script=Markup((_FOLDER / "page.js").read_text("utf-8")),
         ALL=ALL,
         TOLERATED=TOLERATED,
+        OTHER_TOKENS=OTHER_TOKENS,
         RARE=figures.RARE,
         WORTHWHILE=curve.WORTHWHILE,
     )

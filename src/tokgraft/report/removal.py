@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -10,12 +10,15 @@ from msgspec import Struct
 from tokgraft.families.probes import CODE, DIGITS, PROSE
 from tokgraft.families.vocab import Vocab
 from tokgraft.learn.ranking import Removal
+from tokgraft.learn.removal import usual_shares
 from tokgraft.report.curve import Point
 from tokgraft.report.sweep import ALL, Measurement
 from tokgraft.util.spelling import readable, script_of
 
 TOLERATED = 0.01
 """The rule: trim for as long as the held-out text grows by at most this share."""
+OTHER_TOKENS = 5000
+"""So much text like the base's own counts with it, because a short text leaves most of any vocabulary unused."""
 _NEARLY = 1.1
 """A built size is preferred to an estimate unless it is so many times as large."""
 _STEEPEST = 1.25
@@ -61,17 +64,13 @@ class Losses:
 def trim_curve(base: Measurement, removals: Sequence[Removal], measured: Sequence[Point], new: int) -> list[Point]:
     """Held-out tokens at every size, through the measured ones. `new` tokens, special ones too, are in each size.
 
-    A point's `added` is its size less the base's. In turn, each token's uses go to its parts.
+    A point's `added` is its size less the base's.
     """
-    uses, grown = base.usage[ALL].counts.tolist(), [0]
-    texts, has_bytes = base.vocabulary.texts, bool(base.vocabulary.tokenizer.byte_tokens)
-    for each in removals:
-        count, is_character = uses[each.id], len(texts[each.id].decode(errors="replace").strip()) == 1
-        if count and is_character and not (each.parts or has_bytes):
-            break  # From here on text is lost, so counts no longer compare.
-        grown.append(grown[-1] + count * ((len(each.parts) or (len(texts[each.id]) if is_character else 2)) - 1))
-        for part in each.parts:
-            uses[part] += count
+    grown = [0.0]
+    for more, loses_text in _costs(base, removals, base.usage[ALL].counts.tolist()):
+        if loses_text:
+            break  # From here on counts no longer compare.
+        grown.append(grown[-1] + more)
     known = sorted((new - point.added, point.tokens) for point in measured if new - point.added < len(grown))
     if not known:
         return list(measured)
@@ -84,12 +83,37 @@ def trim_curve(base: Measurement, removals: Sequence[Removal], measured: Sequenc
     return sorted([*measured, *estimated], key=lambda point: point.added)
 
 
-def recommend_trim(curve: Sequence[Point], built: Sequence[Point], base_size: int) -> Point:
+def other_text(base: Measurement, removals: Sequence[Removal], new: int) -> Callable[[int], float]:
+    """The length of `OTHER_TOKENS` of text like the base's own, by a point's `added`."""
+    shares = usual_shares(base.vocabulary.tokenizer)
+    uses = [OTHER_TOKENS * shares.get(token, 0) for token in base.vocabulary.tokenizer.tokens]
+    lengths = np.cumsum([OTHER_TOKENS, *(more for more, _ in _costs(base, removals, uses))])
+    return lambda added: float(lengths.take(new - added, mode="clip"))
+
+
+def _costs(base: Measurement, removals: Sequence[Removal], uses: list[float]) -> Iterator[tuple[float, bool]]:
+    """The tokens that each removal adds to a text, and whether it makes some of it unknown. Uses go to the parts."""
+    texts, has_bytes = base.vocabulary.texts, bool(base.vocabulary.tokenizer.byte_tokens)
+    for each in removals:
+        count, is_character = uses[each.id], len(texts[each.id].decode(errors="replace").strip()) == 1
+        length = len(each.parts) or (len(texts[each.id]) if is_character else 2)
+        yield count * (length - 1), bool(count and is_character and not (each.parts or has_bytes))
+        for part in each.parts:
+            uses[part] += count
+
+
+def recommend_trim(
+    curve: Sequence[Point], built: Sequence[Point], base_size: int, other: Callable[[int], float]
+) -> Point:
     """The smallest size that the rule allows, rounded up to two digits, or a built one that is nearly as small."""
-    limit = curve[-1].tokens * (1 + TOLERATED)
-    smallest = base_size + next(point.added for point in curve if point.tokens <= limit)
+
+    def length(point: Point) -> float:
+        return point.tokens + other(point.added)
+
+    limit = length(curve[-1]) * (1 + TOLERATED)
+    smallest = base_size + next(point.added for point in curve if length(point) <= limit)
     for point in built:
-        if point.tokens <= limit and base_size + point.added <= _NEARLY * smallest:
+        if length(point) <= limit and base_size + point.added <= _NEARLY * smallest:
             return point
     step = 10 ** max(len(str(smallest)) - 2, 0)
     added = min(math.ceil(smallest / step) * step - base_size, curve[-1].added)

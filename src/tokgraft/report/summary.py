@@ -13,7 +13,7 @@ from tokgraft.report import curve
 from tokgraft.report.curve import Point, PointKind, Splits
 from tokgraft.report.embeddings import Embeddings, parameters
 from tokgraft.report.figures import Figures, figures, is_lossy
-from tokgraft.report.removal import Loss, Losses, recommend_trim, trim_curve
+from tokgraft.report.removal import Loss, Losses, other_text, recommend_trim, trim_curve
 from tokgraft.report.sweep import ALL, Sweep
 
 FORMAT = 1
@@ -72,8 +72,10 @@ def summarise(
     lossy = bool(base and is_lossy(base[ALL], [size.sources[ALL] for size in sizes]))
     if sweep.base and mode == "trim":
         base_size, built = len(sweep.base.vocabulary.texts), sweep.points()
-        points = trim_curve(sweep.base, removals, built, largest.vocab_size + largest.removed - base_size)
-        best = recommend_trim(points, [point for point in built if point.added >= points[0].added], base_size)
+        new = largest.vocab_size + largest.removed - base_size
+        points = trim_curve(sweep.base, removals, built, new)
+        whole = [point for point in built if point.added >= points[0].added]
+        best = recommend_trim(points, whole, base_size, other_text(sweep.base, removals, new))
         size = vocab_size = base_size + best.added
     else:
         points, best, size = _growing(sweep, sizes, base[ALL] if base and not lossy else None, ranking, method)
