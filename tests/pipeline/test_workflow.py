@@ -199,6 +199,8 @@ def test_no_remote_code_runs(tmp_path, on_llama):
     config = json.loads((base / "tokenizer_config.json").read_text("utf-8"))
     config |= {"tokenizer_class": "Custom", "auto_map": {"AutoTokenizer": ["custom.Custom", None]}}
     (base / "tokenizer_config.json").write_text(json.dumps(config))
+    assert "remote code, which was not run" in build(tmp_path, base=base, new_tokens=5).output
+    (base / "tokenizer.json").unlink()
     assert "without remote code" in build(tmp_path, base=base, new_tokens=5, ok=False).output
     assert not (tmp_path / "ran").exists()
 
