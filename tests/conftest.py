@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pickle
+import signal
 import socket
 import sys
 import tempfile
@@ -22,6 +23,8 @@ from tokgraft.formats import loading  # noqa: E402
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl-C, and so would the builds that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):

@@ -196,8 +196,8 @@ def test_llama_cpp_gives_the_ids_of_sentencepiece_bpe(tmp_path, on_llama):
 def test_llama_cpp_gives_the_ids_of_other_families(tmp_path, base, corpus):
     run = build(tmp_path, base=base, corpus=DATA / corpus, new_tokens=1500, special_tokens=["<|tool|>"])
     noted = vocabulary(stored.load(run[1500])).notes
-    assert ("bert" in base) == any("Hangul and on combining accents" in note for note in noted)
-    probes = [text for text in PROBES if not (noted and ("오" in text or "\u0301" in text))]
+    assert ("bert" in base) == any("Hangul and on combining marks" in note for note in noted)
+    probes = [text for text in PROBES if not (noted and ("오" in text or "\u0301" in text or text in MARKS))]
     assert_same_ids(run[1500], tmp_path, "a<|tool|>b 患者", probes=probes)
 
 

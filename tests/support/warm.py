@@ -39,6 +39,10 @@ posix._exit(server.recv(1)[0])
 LIBRARIES = (
     "snakemake.cli",
     "snakemake.workflow",
+    "snakemake.profiles",
+    "snakemake.storage",
+    "argparse_dataclass",
+    "platformdirs",
     "snakemake.executors.local",
     "transformers.models.auto.tokenization_auto",
     "transformers.tokenization_utils_fast",
@@ -75,15 +79,16 @@ def _start(hub_settings):
 def _serve(listener, program):
     _import_everything()
     sys.executable = program
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         with listener.accept()[0] as client:
             if os.fork() == 0:
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 if (child := os.fork()) == 0:
                     os._exit(_run(_take_over(client)))
                 client.send(bytes([os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256]))
                 os._exit(0)
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:  # `time` counts only children that were waited for.
+                pass
 
 
 def _import_everything():

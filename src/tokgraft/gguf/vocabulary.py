@@ -199,7 +199,7 @@ def _wordpiece(tokenizer: WordPiece) -> Vocabulary:
     ]  # fmt: skip
     if any(_HANGUL.search(token) for token in tokens):
         raise _refusal("its WordPiece keeps only the first letter of a Hangul syllable", "Use another base for Korean")
-    notes = ["llama.cpp's WordPiece differs on Hangul and on combining accents, as it does with the base."]
+    notes = ["llama.cpp's WordPiece differs on Hangul and on combining marks, as it does with the base."]
     return Vocabulary("bert", tokens, _types(tokenizer), {"pre": "default"}, notes=notes)
 
 
