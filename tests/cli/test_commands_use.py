@@ -179,7 +179,7 @@ def test_a_control_token_with_unknown_characters_stays_out_of_text(run, scratch_
 
 def test_overwriting_leaves_nothing_of_the_other_tokenizer(run, scratch_unigram, on_qwen, tmp_path):
     run("add-tokens", scratch_unigram[2000], "<sys>", "-o", tmp_path)
-    assert (tmp_path / "vocab.txt").read_text("utf-8").endswith("<sys>\n")
+    assert (tmp_path / "vocab.txt").read_bytes() == (scratch_unigram[2000] / "vocab.txt").read_bytes()
     assert "--overwrite" in run("add-tokens", on_qwen[300], "<sys>", "-o", tmp_path, ok=False)
     run("add-tokens", on_qwen[300], "<sys>", "-o", tmp_path, "--overwrite")
     assert read_folder(tmp_path).keys() == {"mapping.json", "tokenizer.json", "tokenizer_config.json"}

@@ -10,6 +10,7 @@ from support.texts import ROOT
 
 from tokgraft import Tokenizer
 from tokgraft.artifact.recipes import find_recipe
+from tokgraft.artifact.versions import version_in
 from tokgraft.config.schema import parse
 
 TEXT = "患者的心脏 and the heart"
@@ -31,7 +32,14 @@ def test_it_is_rebuilt_from_its_manifest(old):
     shutil.rmtree(old)
     done = tokgraft("rebuild", "manifest.json", "--cores", 2, cwd=workdir)
     assert done.returncode == 0, done.stderr
-    assert contents(old) == expected
+    assert contents(old) == expected | {"vocab.txt": (old / "vocab.txt").read_bytes()}
+    assert manifest(old)["version"] == manifest(workdir)["version"]
+
+
+def test_a_list_for_nemo_changes_no_version(old, tmp_path):
+    Tokenizer.from_pretrained(old).save_pretrained(tmp_path / "saved")
+    assert (tmp_path / "saved/vocab.txt").is_file()
+    assert version_in(tmp_path / "saved") == version_in(old) == manifest(tmp_path / "saved")["version"]
 
 
 def test_it_takes_more_tokens(old, tmp_path):

@@ -11,10 +11,10 @@ from tokgraft.artifact import names, versions
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.mapping import map_added
 from tokgraft.errors import TokgraftError
-from tokgraft.families.scratch import nemo_vocabulary
+from tokgraft.families import spm
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats import stored
-from tokgraft.util.files import to_json
+from tokgraft.util.files import read_folder, to_json
 
 DENSE_LENGTH = 32
 
@@ -62,15 +62,21 @@ class Artifact:
             pad = self.idmap.kept[vocab.ids[filler := vocab.role("pad") or vocab.role("eos") or vocab.unknown or ""]]
             padding = [pad if pad >= 0 else vocab.ids[filler]] * length
             files[names.DENSE_MAPPING] = to_json([(row.base_ids + padding)[:length] for row in self.idmap.rows], -1)
-        if not self.idmap.base_size:
-            files[names.NEMO_PIECES] = nemo_vocabulary(self.vocab)
         if self.unknown:
             files[names.UNKNOWN] = "\n".join(["code_point\tcharacter\tcount", *self.unknown, ""]).encode()
-        if self.manifest and msgspec.json.decode(self.manifest)["version"] == versions.version_of(
-            versions.digests(files)
-        ):
+        if self.manifest and msgspec.json.decode(self.manifest)["version"] == versions.version_of(files):
             files[names.MANIFEST] = self.manifest
         return files
+
+
+def has_version(folder: Path, version: str) -> bool:
+    """A manifest of format 1 may hold the hash of a `vocab.txt` that listed the special tokens without a role too."""
+    if versions.version_in(folder) == version:
+        return True
+    vocab = stored.load(folder)
+    skipped = {vocab.unknown, *map(vocab.role, spm.ROLES)}
+    listed = spm.nemo_lines(token for token in vocab.tokens if token and token not in skipped)
+    return versions.version_of(read_folder(folder) | {names.NEMO_PIECES: listed}) == version
 
 
 def unknown_lines(vocab: Vocab, missing: Mapping[str, int]) -> list[str]:

@@ -3,15 +3,17 @@
 import datetime
 import hashlib
 import itertools
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from tokgraft.artifact.names import MANIFEST, MAPPING, VERSIONED
+from tokgraft.artifact.names import MANIFEST, MAPPING, NEMO_PIECES, VERSIONED
 from tokgraft.util.files import digest, remove, write, write_folder
 
 RESULTS = Path("results")
 DATE = "built.txt"
 """The date stands apart so that the manifest is reproducible."""
+_FROM_SCRATCH = re.compile(rb'\{\s*"format": ?1,\s*"rows": ?\[\s*\{\s*"id": ?0,')
 
 
 def digests(files: Mapping[str, bytes]) -> dict[str, str]:
@@ -25,16 +27,28 @@ def digests_in(folder: Path) -> dict[str, str]:
     return {name: digest(folder / name) for name in sorted(VERSIONED) if (folder / name).is_file()}
 
 
-def version_of(digests: Mapping[str, str]) -> str:
-    listing = "".join(f"{digest}  {name}\n" for name, digest in digests.items())
+def version_of(files: Mapping[str, bytes]) -> str:
+    return _version(digests(files), files[MAPPING])
+
+
+def version_in(folder: Path) -> str:
+    return _version(digests_in(folder), (folder / MAPPING).read_bytes() if (folder / MAPPING).is_file() else b"")
+
+
+def _version(digests: Mapping[str, str], mapping: bytes) -> str:
+    """NeMo's list only repeats the model. It counts from scratch alone, as in every version that was ever stored."""
+    counted = digests.keys() - ([] if _FROM_SCRATCH.match(mapping) else [NEMO_PIECES])
+    listing = "".join(f"{digests[name]}  {name}\n" for name in sorted(counted))
     return hashlib.sha256(listing.encode()).hexdigest()[:16]
 
 
 def keep(files: dict[str, bytes], versions: Path) -> None:
-    folder = versions / version_of(digests(files))
+    folder = versions / version_of(files)
     if not folder.exists():
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         write_folder(folder, files | {DATE: f"{now}\n".encode()})
+    elif NEMO_PIECES in files and not (folder / NEMO_PIECES).exists():
+        write(folder / NEMO_PIECES, files[NEMO_PIECES])
 
 
 def install(files: dict[str, bytes], folder: Path, versions: Path) -> Path | None:
@@ -47,7 +61,8 @@ def install(files: dict[str, bytes], folder: Path, versions: Path) -> Path | Non
     earlier = None
     if folder.is_dir() and any(folder.iterdir()):
         only_ours = {path.name for path in folder.iterdir()} <= {*old, MANIFEST}
-        earlier, kept = set_aside(folder, versions, folder.name), versions / version_of(old)
+        kept = versions / version_in(folder)
+        earlier = set_aside(folder, versions, folder.name)
         if only_ours and digests_in(kept) == old:
             remove(earlier)
             earlier = kept

@@ -251,7 +251,11 @@ class Codec:
 
     def join(self, tokens: Sequence[str]) -> str:
         decoder = self._frame.decoder
-        text = presegment.restore(decoder.decode(tokens) if decoder else " ".join(tokens), self.runtime)
+        return self.restore(decoder.decode(tokens) if decoder else " ".join(tokens))
+
+    def restore(self, text: str) -> str:
+        """Undo the run-time segmentation of decoded text."""
+        text = presegment.restore(text, self.runtime)
         return text.translate(_MARKS) if self.vocab.config.get("whitespace_marks") else text
 
     @cached_property

@@ -7,6 +7,7 @@ from tokgraft.config.groups import Kind, Special
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
 from tokgraft.families.from_spm import from_spm
+from tokgraft.families.presegment import AS_DEBERTA, CONFIG_KEY
 from tokgraft.families.registry import recognise
 from tokgraft.families.space_marked import replace
 from tokgraft.families.specials import matching, with_specials
@@ -28,6 +29,15 @@ def from_model(proto: spm.Model) -> Vocab:
         tokenizer = tokenizer.edited(decoder={"type": "Sequence", "decoders": decoders})
     controls = {piece.piece for piece in proto.pieces if piece.type == spm.CONTROL}
     return hiding(tokenizer, controls - {tokenizer.role(role) for role in ROLES})
+
+
+def model_alone(tokenizer: Vocab) -> Vocab:
+    """What SentencePiece makes of a tokenizer's model: no text gives a control piece. Run-time segmentation stays."""
+    kept = {
+        key: value for key, value in tokenizer.config.items() if key in (CONFIG_KEY, AS_DEBERTA, "whitespace_marks")
+    }
+    bare = from_model(tokenizer.proto).configured(**kept)
+    return hiding(bare, {name for name, token in bare.added.items() if token["special"]})
 
 
 def is_bare_model(tokenizer: Vocab) -> bool:

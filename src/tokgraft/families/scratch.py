@@ -22,14 +22,3 @@ def empty(trainer: TrainerOptions | None) -> Vocab:
     if options["model_type"] != "word":
         pieces.append((spm.SPACE, -4.0, spm.NORMAL))
     return from_spm(spm.with_pieces(model, pieces))
-
-
-def nemo_vocabulary(tokenizer: Vocab) -> bytes:
-    """NeMo's `vocab.txt`: word starts bare and the rest with `##`, without the unknown, BOS, EOS and PAD tokens."""
-    skipped = {tokenizer.unknown, *(tokenizer.role(role) for role in spm.ROLES)}
-    lines = [
-        (token[1:] or token) if token.startswith(spm.SPACE) else "##" + token
-        for token in tokenizer.tokens
-        if token not in skipped
-    ]
-    return "".join(line + "\n" for line in lines).encode()

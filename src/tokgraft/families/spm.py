@@ -23,6 +23,8 @@ UNIGRAM, BPE, WORD, CHAR = range(1, 5)
 SPACE = "▁"
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 ROLES = ("unk", "bos", "eos", "pad")
+_ESCAPES = {ord(character): BYTES[ord(character)] for character in "\t\n\r"}
+"""In a list of pieces, tabs and line ends are written as bytes."""
 
 VERBATIM = {
     "input_format": "tsv",
@@ -39,9 +41,10 @@ VERBATIM = {
 sentencepiece.set_min_log_level(2)
 
 
-def parse(path: Path) -> Model:
+def parse(path: Path, data: bytes | None = None) -> Model:
+    """`data` is the model, if the file only holds it."""
     try:
-        model = ModelProto.FromString(path.read_bytes())
+        model = ModelProto.FromString(path.read_bytes() if data is None else data)
     except DecodeError:
         model = ModelProto()
     if not model.pieces:
@@ -121,6 +124,16 @@ def train(lines: Iterable[str], **options: Any) -> Model:
 
 
 def vocab_file(model: Model) -> bytes:
-    """The readable `.vocab` list, with line ends and tabs inside pieces written as bytes."""
-    escapes = {ord(character): BYTES[ord(character)] for character in "\t\n\r"}
-    return "".join([f"{piece.piece.translate(escapes)}\t{piece.score:g}\n" for piece in model.pieces]).encode()
+    """The readable `.vocab` list."""
+    return "".join([f"{piece.piece.translate(_ESCAPES)}\t{piece.score:g}\n" for piece in model.pieces]).encode()
+
+
+def nemo_file(model: Model) -> bytes:
+    """NeMo's `vocab.txt`, which leaves out the unknown piece and control and user-defined symbols."""
+    pieces = (piece.piece for piece in model.pieces if piece.type not in (UNKNOWN, CONTROL, USER_DEFINED))
+    return nemo_lines(piece.translate(_ESCAPES) for piece in pieces)
+
+
+def nemo_lines(pieces: Iterable[str]) -> bytes:
+    """Word starts are bare, and the rest follow `##`."""
+    return "".join([f"{piece[1:] or piece}\n" if piece[0] == SPACE else f"##{piece}\n" for piece in pieces]).encode()

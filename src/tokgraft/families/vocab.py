@@ -336,8 +336,10 @@ class Vocab(ABC):
         return {"tokenizer.model": self.proto.SerializeToString()} if self.proto else {}
 
     def listings(self) -> dict[str, bytes]:
-        """The model's pieces and scores, for people to read."""
-        return {"tokenizer.vocab": spm.vocab_file(self.proto)} if self.proto else {}
+        """The model's pieces and scores, for people to read, and the list without which NeMo refuses a folder."""
+        if not self.proto:
+            return {}
+        return {"tokenizer.vocab": spm.vocab_file(self.proto), "vocab.txt": spm.nemo_file(self.proto)}
 
     def save(self, folder: Path) -> None:
         write_folder(folder, self.files())

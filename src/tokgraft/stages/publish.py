@@ -18,16 +18,15 @@ def publish(
 ) -> None:
     """`provenance` holds the resolved settings, the inputs, the base's revision and tokgraft's version."""
     files, target, root = read_folder(folder), manifest.parent, manifest.parent.parent
-    outputs = versions.digests(files)
     recipe = {
         "format": recipes.FORMAT,
-        "version": versions.version_of(outputs),
+        "version": versions.version_of(files),
         "size": size,
         **read_json(verdicts)[str(size)],
         **provenance,
         "libraries": libraries(),
         "corpus": read_json(statistics),
-        "outputs": outputs,
+        "outputs": versions.digests(files),
     }
     write(recipes.recipe_path(root, recipe), to_json(recipe))
     files[names.MANIFEST] = to_json(recipes.manifest_of(recipe))

@@ -9,8 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tokgraft.artifact.folder import has_version
 from tokgraft.artifact.manifest import Verdict
-from tokgraft.artifact.versions import digests_in, version_of
+from tokgraft.artifact.versions import version_in
 from tokgraft.config.groups import BaseOptions, Method, Mode, Runtime
 from tokgraft.config.sources import InputFile
 from tokgraft.corpus import shards
@@ -108,8 +109,8 @@ def verify(
 
 
 def _check_version(folder: Path, size: int, expected: str) -> None:
-    if (version := version_of(digests_in(folder))) != expected:
+    if not has_version(folder, expected):
         raise TokgraftError(
-            f"Size {size} came out as version {version}, where {expected} was expected, so its ids may differ. "
-            "Nothing was published. Use the inputs, settings, tokgraft and libraries that its manifest names."
+            f"Size {size} came out as version {version_in(folder)}, where {expected} was expected, so its ids may "
+            "differ. Nothing was published. Use the inputs, settings, tokgraft and libraries that its manifest names."
         )

@@ -8,7 +8,9 @@ import msgspec
 
 from tokgraft.artifact import versions
 from tokgraft.artifact.folder import Artifact, lineage
+from tokgraft.artifact.names import MAPPING, NEMO_PIECES, PIECES
 from tokgraft.errors import TokgraftError
+from tokgraft.families import spm
 from tokgraft.families.chat import chat_templates
 from tokgraft.families.editing import is_bare_model
 from tokgraft.families.vocab import Json, Vocab
@@ -42,12 +44,15 @@ def save(files: dict[str, bytes], folder: Path, replaced_templates: Collection[s
     """Write the files that differ, and remove those of an earlier tokenizer. Others, such as weights, stay.
 
     A file with a chat template stays too, unless it holds one that the caller has replaced.
+    So does a `vocab.txt` of the user's, since NeMo only asks that there is one.
     """
+    earlier = _earlier(folder)
+    if (folder / NEMO_PIECES).exists() and NEMO_PIECES not in earlier:
+        files = {name: data for name, data in files.items() if name != NEMO_PIECES}
     changed = [name for name, data in files.items() if not _holds(folder / name, data)]
     if not changed and not overriding(folder):
         return
     check_writable(folder)
-    earlier = _earlier(folder)
     for name in (*changed, *overriding(folder)):
         if (folder / name).exists() and name not in earlier:
             raise TokgraftError(
@@ -66,7 +71,16 @@ def _earlier(folder: Path) -> set[str]:
     names = set(lineage(folder))
     if any((folder / name).is_file() for name in VOCABULARY_FILES):
         names |= {"tokenizer.json", "tokenizer_config.json", "tokenizer.model", *OVERRIDING}
-    return names | ({"tokenizer.vocab"} if (folder / "tokenizer.model").is_file() else set())
+    if (folder / "tokenizer.model").is_file():
+        names |= {PIECES, NEMO_PIECES} if MAPPING in names or _lists_the_model(folder) else {PIECES}
+    return names
+
+
+def _lists_the_model(folder: Path) -> bool:
+    try:
+        return _holds(folder / NEMO_PIECES, spm.nemo_file(spm.parse(folder / "tokenizer.model")))
+    except TokgraftError:
+        return False
 
 
 def _settle_templates(config: Json, folder: Path, replaced: Collection[str]) -> None:

@@ -24,11 +24,10 @@ SAVED = (
     "chat_template",
     *OWN,
 )
-_CUTS = tuple(asdict(Runtime()))
+CUTS = (*asdict(Runtime()), *deberta.SETTINGS)
 _SETTINGS = {
     *SAVED,
-    *_CUTS,
-    *deberta.SETTINGS,
+    *CUTS,
     *(f"{role}_token" for role in ROLES),
     *("additional_special_tokens", "extra_special_tokens", "sp_model_kwargs", "template", "whitespace_marks"),
     *("name_or_path", "trust_remote_code", "use_fast", "verbose"),  # These change no id.
@@ -58,7 +57,7 @@ def applied(vocab: Vocab, given: Json) -> tuple[Vocab, Json]:
     settings = _sampling(settings.pop("sp_model_kwargs", None) or {}) | settings
     if "whitespace_marks" in settings:
         vocab = vocab.configured(whitespace_marks=settings.pop("whitespace_marks"))
-    cuts = {key: settings.pop(key) for key in (*_CUTS, *deberta.SETTINGS) if key in settings}
+    cuts = {key: settings.pop(key) for key in CUTS if key in settings}
     return _cutting(vocab, cuts), settings
 
 
