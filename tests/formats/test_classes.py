@@ -60,11 +60,6 @@ def test_lost_language_tags_fail_the_check(tmp_path, translator):
     assert found.broken and "the language" in found.examples[0]
 
 
-@pytest.mark.heavy
-def test_case_31_whisper_is_refused(tmp_path):
-    assert "as a timestamp" in build(tmp_path, base="openai/whisper-tiny", new_tokens=10, ok=False).output
-
-
 def test_a_class_that_encodes_in_its_own_way_is_refused(tmp_path, bert_style):
     shutil.copy(bert_style / "tokenizer.json", tmp_path)
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "LayoutLMv2Tokenizer"}')

@@ -24,6 +24,7 @@ rule train:
         ),
         segmented=expand(rules.segment.output.segmented, shard=plan.shards if asked.trains_on_corpus else []),
         stock=rules.base.output.stock,
+        heldout=rules.sample.output.heldout if plan.transcribes and not plan.heldout else [],
     output:
         ranking=plan.work / "ranking.json",
     log:

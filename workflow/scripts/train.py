@@ -21,4 +21,5 @@ with Job(TrainSettings) as job:
         max_words=job.settings.max_words,
         segmenter=job.settings.segmenter,
         threads=job.threads,
+        heldout=job.paths("heldout"),
     )

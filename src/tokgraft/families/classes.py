@@ -15,14 +15,14 @@ _BEHAVIOUR = {
     **dict.fromkeys(("Parakeet", "Lasr"), "joins repeated tokens as it decodes"),
     "CodeLlama": "lays out prompts for infilling",
     "CodeGen": "can cut a reply short as it decodes",
+    "Whisper": "puts a language and a task before a text, and decodes timestamps",
 }
-"""Classes that do more than `tokenizer.json` says, in ways that don't depend on the vocabulary's size."""
-_REFUSED = {
-    "Whisper": "reads every id after its last special token as a timestamp",
-    **dict.fromkeys(("Cpm", "RoFormer"), "cuts text into words with jieba first"),
-}
+"""Classes that do more than `tokenizer.json` says, in ways that tokgraft can keep."""
+_REFUSED = dict.fromkeys(("Cpm", "RoFormer"), "cuts text into words with jieba first")
 _METHODS = frozenset(["__call__", "tokenize", "decode", "_decode", "_switch_to_target_mode"])
 _LOST = "tokgraft_lost_class"
+OF_NEMO = "tokgraft_speech"
+"""Set in the config of a tokenizer that came out of a `.nemo`."""
 
 
 def _short(name: str) -> str:
@@ -31,6 +31,20 @@ def _short(name: str) -> str:
 
 def behaviour(name: str) -> str | None:
     return _BEHAVIOUR.get(_short(name))
+
+
+def is_parakeet(config: dict[str, Any]) -> bool:
+    return _short(str(config.get("tokenizer_class"))) == "Parakeet"
+
+
+def check_resizable(config: dict[str, Any]) -> None:
+    """Whisper finds its timestamps by counting on from its last special token. A model's config names it too."""
+    if _short(str(config.get("tokenizer_class"))) == "Whisper" or config.get("model_type") == "whisper":
+        raise TokgraftError(
+            "Whisper reads every id after its last special token as a timestamp, so its size and its special tokens "
+            "can't change. Build with `mode: replace`, which gives new tokens the ids of rarely used ones, "
+            "and without `special_tokens`."
+        )
 
 
 def check_extendable(auto: Any) -> None:

@@ -25,11 +25,20 @@ def in_place_of(tokenizer: F, heirs: Mapping[str, str]) -> F:
     return tokenizer.renumbered([heirs.get(t, t) for t in tokenizer.tokens if t not in moved]) if heirs else tokenizer
 
 
+def with_blank_last(tokenizer: F, blank: str | None) -> F:
+    """A speech model's runtimes take its last output for the blank, so new tokens go before the base's `blank`."""
+    if tokenizer.blank != blank:
+        raise TokgraftError(f"The base's padding token, {blank!r}, is its model's blank. Remove the `pad` role.")
+    if blank is None or blank == tokenizer.tokens[-1]:
+        return tokenizer
+    return tokenizer.renumbered([*(token for token in tokenizer.tokens if token != blank), blank])
+
+
 def check_replaceable(tokenizer: Vocab, token: str) -> None:
     """Only a slot that nothing uses may be named."""
     if token not in tokenizer.ids:
         reason = "is no token of the base"
-    elif token in tokenizer.named or token == tokenizer.unknown:
+    elif token in tokenizer.named or token in (tokenizer.unknown, tokenizer.blank):
         reason = "has a role, or the template uses it"
     elif any(token in template for template in chat_templates(tokenizer.config).values()):
         reason = "is written by the chat template"

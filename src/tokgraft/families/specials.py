@@ -4,7 +4,7 @@ import re
 from typing import TypeVar
 
 from tokgraft.config.groups import Kind
-from tokgraft.families import spm
+from tokgraft.families import classes, spm
 from tokgraft.families.space_marked import replace
 from tokgraft.families.vocab import CONTROL_TOKENS, Json, Vocab, steps
 
@@ -18,6 +18,8 @@ def added_token(id: int, content: str, *, special: bool, normalized: bool = Fals
 
 def with_specials(tokenizer: F, kinds: dict[str, Kind], roles: dict[str, str]) -> F:
     """Append new special tokens of the given kinds, and give roles to new or existing ones."""
+    if kinds:
+        classes.check_resizable(tokenizer.config)
     tokenizer = tokenizer.extended(
         [(token, 0.0, spm.CONTROL if kind == "control" else spm.USER_DEFINED) for token, kind in kinds.items()]
     )

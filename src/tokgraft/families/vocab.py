@@ -200,6 +200,18 @@ class Vocab(ABC):
         token: str | None = self.config.get(f"{name}_token")
         return token
 
+    @property
+    def transcribes(self) -> bool:
+        """Whether it belongs to a CTC model or a transducer."""
+        return classes.is_parakeet(self.config) or classes.OF_NEMO in self.config
+
+    @property
+    def blank(self) -> str | None:
+        """The token for "nothing here" of such a model in transformers. In NeMo that output is no token."""
+        if not classes.is_parakeet(self.config):
+            return None
+        return "<blank>" if "<blank>" in self.added else self.role("pad")
+
     def text(self, token: str) -> bytes:
         """The text that any token stands for."""
         if token in self.byte_tokens:

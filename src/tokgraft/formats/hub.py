@@ -16,7 +16,7 @@ def locate(name: str, revision: str | None = None) -> Path:
 
 def download(repo: str, revision: str | None, patterns: Sequence[str]) -> Path:
     """Fetch some of a repository's files, unless the cache has them. The folder's name is the commit."""
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo) or re.search(r"\.(json|model|txt|vocab|tiktoken)$", repo):
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo) or re.search(r"\.(json|model|nemo|txt|vocab|tiktoken)$", repo):
         raise TokgraftError(f"The tokenizer {repo} does not exist. Paths start from {Path.cwd()}.")
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]

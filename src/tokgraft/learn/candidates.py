@@ -1,7 +1,7 @@
 """Candidate tokens, before they are ranked."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 from tokgraft.families.vocab import Vocab
 from tokgraft.learn.symbols import SymbolText
@@ -24,6 +24,19 @@ class Candidates:
     rescored: dict[str, float] = field(default_factory=dict)
     pinned: frozenset[str] = frozenset()
     """Candidates that every size must have."""
+
+
+def with_all_characters(pool: Candidates, stock: Vocab, texts: Iterable[str]) -> Candidates:
+    """A speech model can't learn a transcript with an unknown character, so every size gets those that are missing.
+
+    That includes the characters of `texts`, the part of the corpus that is held out.
+    """
+    if not stock.transcribes or stock.byte_tokens:
+        return pool
+    held_out = stock.missing({character for text in texts for character in stock.normalize(text)})
+    codes = [pool.code(piece) for piece in (*pool.missing, *held_out)]
+    uses = {code: 0.0 for code in codes if code not in pool.uses} | pool.uses
+    return replace(pool, uses=uses, pinned=pool.pinned | frozenset(codes))
 
 
 def missing_characters(corpus: SymbolText, stock: Vocab) -> dict[str, int]:

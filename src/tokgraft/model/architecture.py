@@ -24,9 +24,18 @@ class Traits:
     """Beside its config, transformers 5 puts its own pre-tokenizer in place of the one in tokenizer.json."""
     extra_rows: int = 0
     """Its embedding has so many rows more than `vocab_size`, for tokens that it reads and never writes."""
-    refusal: str = ""
+    has_blank: bool = False
+    """It is a CTC model or a transducer: see `speech.py`."""
+    has_timestamps: bool = False
+    """It writes down speech, and takes every id from a fixed one up for a time."""
+
+    @property
+    def listens(self) -> bool:
+        return self.has_blank or self.has_timestamps
 
 
+NEMO = "nemo"
+"""Stands for the model type of any `.nemo`."""
 _TYPES = {
     "bloom gemma gemma2 gemma3_text gpt2 granite llama mistral olmo2 opt phi3 qwen3 smollm3": Traits(untiable=True),
     "qwen2": Traits(untiable=True, rebuilds_tokenizer=True),
@@ -34,7 +43,8 @@ _TYPES = {
     "t5 mt5 umt5": Traits(spans=True),
     "roberta roberta-prelayernorm xlm-roberta xlm-roberta-xl camembert longformer mpnet data2vec-text luke xmod "
     "m2m_100 nllb-moe xglm": Traits(counts_from_pad=True),
-    "whisper": Traits(refusal="Whisper would take every new id for a timestamp"),
+    "whisper": Traits(has_timestamps=True),
+    f"{NEMO} parakeet_ctc parakeet_rnnt parakeet_tdt": Traits(has_blank=True),
     "mllama mllama_text_model": Traits(extra_rows=8),
 }
 TRAITS = {name: each for names, each in _TYPES.items() for name in names.split()}
@@ -54,7 +64,7 @@ HEAD = "lm_head.weight"
 _EMBEDDINGS = r"(embed_tokens(_per_layer)?|embed_in|embeddings?|shared|tok_embeddings|word_embeddings|wte)"
 _HEADS = r"(decoder|embed_out|lm_head|output_projection|vocab_projector|generator_lm_head|shared_head\.head)"
 _INPUT = re.compile(rf"(^|\.){_EMBEDDINGS}\.weight$")
-_OUTPUT = re.compile(rf"(^|\.){_HEADS}\.weight$")
+_OUTPUT = re.compile(rf"((^|\.){_HEADS}|^proj_out)\.weight$")
 _BIAS = re.compile(rf"(^|\.)(({_HEADS}|predictions)\.bias|final_logits_bias)$")
 _PACKING = r"(qweight|qzeros|scales?|biases|absmax|SCB|weight[._]\w+)"
 _PACKED = re.compile(rf"(^|\.)({_EMBEDDINGS}|{_HEADS})\.{_PACKING}$")
@@ -65,6 +75,10 @@ _LAYER_PARTS = r"(attn|attention|mlp|ffn|feed_forward|experts)"
 _UNRELATED = re.compile(rf"position|wpe|\.\d+\..*{_LAYER_PARTS}\..*(weight|bias)$", re.IGNORECASE)
 """Position tables and the usual parts of a layer, whose sizes may equal the vocabulary's by chance."""
 _WIDTH = re.compile(r"(hidden|intermediate|embedding)_size|_dim$|^d_|^n_(embd|inner)$")
+_PREDICTION = re.compile(r"decoder\.(prediction\.(embed|embeds\.\d+)|embedding)\.weight")
+_JOINT = re.compile(r"joint\.(joint_net\.\d+|head)\.(weight|bias)")
+_CTC = re.compile(r"((ctc_)?decoder\.decoder_layers\.0|ctc_head)\.(weight|bias)")
+"""The parts of a speech model, by their names in NeMo and in transformers."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,8 @@ class Layout:
     outputs: list[str]
     """Tied to the inputs, a head is often not stored."""
     biases: list[str]
+    tail: int = 0
+    """A speech model may have up to so many rows after those of its tokens: a blank, and durations."""
 
     @classmethod
     def of(
@@ -90,6 +106,8 @@ class Layout:
         rows = text_config(config)["vocab_size"]
         if any(map(_PACKED.search, shapes)):
             raise quantised(place)
+        if traits(config).has_blank:
+            return cls._of_speech(config, shapes, place)
         longer = rows + traits(config).extra_rows
         shapes = {
             name: (rows, *s[1:]) if s[:1] == (longer,) and _INPUT.search(name) else s for name, s in shapes.items()
@@ -117,6 +135,23 @@ class Layout:
                 "Extend it yourself with mapping.json."
             )
         return cls(rows, inputs, outputs, biases)
+
+    @classmethod
+    def _of_speech(cls, config: Json, shapes: Mapping[str, Shape], place: str) -> "Layout":
+        """Names decide here, since an encoder is often as wide as the vocabulary is long."""
+        rows, blank = config["vocab_size"], int(config["model_type"] == NEMO)
+        tail = blank + (config.get("num_extra_outputs") or len(config.get("durations") or ()))
+        inputs, joint, ctc = (list(filter(each.fullmatch, shapes)) for each in (_PREDICTION, _JOINT, _CTC))
+        if not (joint or ctc) or bool(joint) != bool(inputs):
+            raise TokgraftError(f"{place} lacks the tensors of a CTC head or a transducer. Fetch it again.")
+        for names, lengths in ((inputs, (rows + blank, rows)), (joint, (rows + tail,)), (ctc, (rows + blank,))):
+            for name in (name for name in names if not shapes[name] or shapes[name][0] not in lengths):
+                raise TokgraftError(
+                    f"{place} has an unknown layout: {name} has the shape {shapes[name]}, where its tokens need "
+                    f"{lengths[0]:,} rows. Extend it yourself with mapping.json."
+                )
+        weights, biases = ([name for name in joint + ctc if name.endswith(end)] for end in ("weight", "bias"))
+        return cls(rows, inputs, weights, biases, tail)
 
     @property
     def names(self) -> list[str]:
@@ -162,13 +197,20 @@ def check_config(config: Json, place: str) -> None:
     reasons = []
     for part in parts(config):
         reasons += [f"by its `{key}`, the model {what}" for key, what in _REFUSED_KEYS.items() if part.get(key)]
-    reasons += [refusal for part in (config, text) if (refusal := traits(part).refusal)]
     if text.get("hidden_size_per_layer_input") and text.get("vocab_size_per_layer_input", rows) != rows:
         reasons.append("by its `vocab_size_per_layer_input`, the model's layers have no rows for high ids")
     if "clip" in config.get("model_type", "") and text.get("eos_token_id") == 2:
         reasons.append("this CLIP takes the highest id of a text for its end")
     if reasons:
         raise TokgraftError(f"{place}: {reasons[0]}, so tokens can't be added to it. Use another model.")
+
+
+def check_calibration(config: Json, place: str) -> None:
+    if traits(config).listens:
+        raise TokgraftError(
+            f"{place} is a speech model, which learns from sound, and `calibrate` trains on text alone. "
+            "Remove `calibrate`, and fine-tune the result on recordings."
+        )
 
 
 def is_quantised(config: Json) -> bool:

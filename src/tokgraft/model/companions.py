@@ -20,6 +20,7 @@ _SETTINGS = (
     "preprocessor_config.json",
     "video_preprocessor_config.json",
     "audio_tokenizer_config.json",
+    "normalizer.json",
     "chat_template.json",
     "chat_template.jinja",
     "additional_chat_templates/*.jinja",
@@ -44,7 +45,9 @@ _PATH = re.compile(r"(~|\.\.?)?/[^/\n]+/.*|(~|\.\.?)/.+|[A-Z]:\\.+")
 
 
 def companions(folder: Path, public: bool = False) -> list[str]:
-    """Their names within `folder`. Nothing in a `public` one is the user's."""
+    """Their names within `folder`. Nothing in a `public` one is the user's. An archive has none."""
+    if not folder.is_dir():
+        return []
     files = [file for pattern in (*_SETTINGS, *module_files(folder)) for file in folder.glob(pattern)]
     files += [file for file in folder.iterdir() if _LEGAL.fullmatch(file.name)]
     files += [folder / CARD] if public or not has_private_card(folder) else []
@@ -84,13 +87,15 @@ def read_companion(file: Path) -> bytes:
     return file.read_bytes()
 
 
+def is_path(text: str) -> bool:
+    return bool(_PATH.fullmatch(text))
+
+
 def publishable(value: Any) -> Any:
     """Settings without the paths that libraries note in them, and without pointers to remote code."""
     if isinstance(value, list):
         return [publishable(each) for each in value]
     if not isinstance(value, dict):
         return value
-    paths = [
-        key for key, each in value.items() if isinstance(each, str) and _PATH.fullmatch(each) and not key.isdigit()
-    ]
+    paths = [key for key, each in value.items() if isinstance(each, str) and is_path(each) and not key.isdigit()]
     return {key: publishable(each) for key, each in value.items() if key not in (*_DROPPED_KEYS, *paths)}

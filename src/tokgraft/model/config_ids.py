@@ -46,6 +46,10 @@ def used_ids(settings: Json, rows: int | None) -> set[int]:
     return used
 
 
+def suppressed_ids(settings: Json) -> frozenset[int]:
+    return frozenset(listed(settings.get("suppress_tokens")) + listed(settings.get("begin_suppress_tokens")))
+
+
 def used_in(folder: Path) -> set[int]:
     """The ids that the files of a model state."""
     config = read_settings(folder / CONFIG)

@@ -2,16 +2,26 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions, Rule
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
-from tokgraft.model import token_ids
-from tokgraft.model.architecture import SIZE_KEYS, UNTIABLE, Layout, is_causal, is_quantised, parts, text_config, traits
-from tokgraft.model.config_ids import rewritten, used_ids
+from tokgraft.model import speech, token_ids
+from tokgraft.model.architecture import (
+    SIZE_KEYS,
+    UNTIABLE,
+    Layout,
+    check_calibration,
+    is_causal,
+    is_quantised,
+    parts,
+    text_config,
+    traits,
+)
+from tokgraft.model.config_ids import rewritten, suppressed_ids, used_ids
 from tokgraft.model.init_rows import Growth, rules
 from tokgraft.model.tasks import Task, kind_of
 
@@ -40,6 +50,10 @@ class Model:
 
     def rules(self, options: CheckpointOptions) -> tuple[Rule, Rule]:
         """The rules for input and for output rows. Options that don't suit the model are refused."""
+        if options.calibrate:
+            check_calibration(self.config, self.place)
+        if traits(self.config).has_blank:
+            return speech.rules(options, self.place)
         causal = is_causal(self.config, self.class_name)
         if (options.untie or options.calibrate) and is_quantised(self.config):
             raise TokgraftError(
@@ -75,8 +89,8 @@ class Edit:
     def of(cls, model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> "Edit":
         layout = model.layout
         token_ids.check_unedited(model.config, model.tokens or built.idmap.base_tokens(built.vocab.tokens), model.place)
-        growth = Growth.of(built, layout.rows, options.multiple, texts, model.used_ids)
         input, output = model.rules(options)
+        growth = _growth(model, built, options, texts)
         if options.calibrate:
             Task.of(kind_of(model.config, model.class_name), built.vocab)
         tensors = dict.fromkeys(layout.inputs, input) | dict.fromkeys(layout.outputs + layout.biases, output)
@@ -89,6 +103,19 @@ class Edit:
         processors = {name: moved(settings) for name, settings in model.processors.items()}
         tied = model.tied and not options.untie
         return cls(growth, input, output, tensors, tied, options.untie, config, generation, processors)
+
+
+def _growth(model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> Growth:
+    growth, idmap = Growth.of(built, model.layout.rows, options.multiple, texts, model.used_ids), built.idmap
+    if traits(model.config).has_blank:
+        return speech.with_blank(growth, model.layout, model.config, built, model.place)
+    resized = idmap.trims or (len(idmap.kept), growth.size) != (idmap.base_size, growth.held)
+    if traits(model.config).has_timestamps and resized:
+        raise TokgraftError(
+            f"{model.place} takes every id after its last special token for a timestamp, so its size can't change. "
+            "Use `mode: replace`, without `multiple`."
+        )
+    return replace(growth, suppressed=suppressed_ids(model.config) | suppressed_ids(model.generation or {}))
 
 
 def _config(model: Model, config: Json, built: Artifact, size: int) -> Json:

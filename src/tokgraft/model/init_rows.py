@@ -43,6 +43,8 @@ class Growth:
     """The parts that hold only some bytes of a character. First or last, they say little about a token."""
     spare: Mapping[int, int]
     """The old and the new place of each row that has no token and stays."""
+    suppressed: frozenset[int] = frozenset()
+    """Ids that generation bars. A mean of their rows could win where they would have, so they are left out."""
 
     @classmethod
     def of(cls, built: Artifact, held: int, multiple: int, texts: Sequence[str], used: Iterable[int]) -> "Growth":
@@ -80,7 +82,8 @@ class Growth:
         sources = np.full(self.size + length - self.held, NEW)
         kept = self.idmap.kept[: len(sources)]
         sources[: len(kept)] = kept
-        sources[list(self.spare.values())] = list(self.spare)
+        spare = [old for old in self.spare if old < length]
+        sources[[self.spare[old] for old in spare]] = spare
         return np.where(sources < length, sources, NEW)
 
     def kept_ids(self) -> Array:
@@ -89,6 +92,8 @@ class Growth:
 
     def made(self, matrix: Array, rule: Rule) -> Array:
         """The `NEW` rows of a matrix or a bias, in order. Spare ones are the mean row, which never wins."""
+        if matrix.ndim > 2:  # A convolution's.
+            return self.made(matrix.reshape(len(matrix), -1), rule).reshape(-1, *matrix.shape[1:])
         old = matrix[: min(self.idmap.base_size, self.held)]
         centre = old.mean(axis=0, dtype=np.float64).astype(np.float32)
         places = {id: at for at, id in enumerate(np.flatnonzero(self.sources(len(matrix)) == NEW).tolist())}
@@ -102,6 +107,7 @@ class Growth:
                 parts = row.base_ids or random.Random(row.id).choices(range(len(old)), k=4)
                 broken = not self.fragments.isdisjoint(parts)
                 weights = _weights(rule, len(parts), share, broken) if row.base_ids else np.full(4, 1 / 8)
+                weights = weights * [part not in self.suppressed for part in parts]
                 made[places[row.id]] = centre + weights @ (old[parts].astype(np.float32) - centre)
         return made
 

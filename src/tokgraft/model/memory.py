@@ -85,7 +85,7 @@ def _describe(model: Any) -> Model:
         for key in layout.names
     ):
         raise TokgraftError(f"The embeddings or the head of this {name} are offloaded or quantised. Load them whole.")
-    tied = all(tensors[key] is tensors[layout.inputs[0]] for key in layout.outputs if is_main(key))
+    tied = bool(layout.inputs) and all(tensors[k] is tensors[layout.inputs[0]] for k in layout.outputs if is_main(k))
     generation = getattr(model, "generation_config", None)
     return Model(place, name, config, generation.to_dict() if generation else None, layout, tied)
 

@@ -1,4 +1,4 @@
-"""Write a whole checkpoint from the base's files and a built tokenizer, without torch."""
+"""Write a whole checkpoint from the base's files and a built tokenizer. Only a `.nemo` needs torch."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,6 +25,11 @@ def write_checkpoint(
     """Make the new folder `target` hold the model of `source` with the tokenizer that was built in `folder`."""
     edit = plan_edit(source, folder, options, texts)
     write_files(files_beside_weights(source, edit, folder, public), target)
+    if source.is_archive:
+        from tokgraft.model.nemo_weights import write_archive
+
+        write_archive(source.folder, source.model, edit, Artifact.load(folder), target)
+        return edit
     tensors, growth = source.tensors, edit.growth
     plan = {name: (tensors[name], rule) for name, rule in edit.tensors.items()}
     if edit.untie and HEAD not in plan:
@@ -42,6 +47,8 @@ def plan_edit(source: ModelFiles, folder: Path, options: CheckpointOptions, text
 
 
 def files_beside_weights(source: ModelFiles, edit: Edit, folder: Path, public: bool) -> dict[str, bytes]:
+    if source.is_archive:
+        return read_folder(folder)
     files = {name: read_companion(source.folder / name) for name in companions(source.folder, public)}
     configs = {CONFIG: {key: value for key, value in edit.config.items() if key != "tokenizer_class"}}
     configs |= {} if edit.generation is None else {GENERATION: edit.generation}

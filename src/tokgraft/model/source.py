@@ -1,6 +1,7 @@
 """The base model as its files describe it."""
 
 import copy
+import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,17 @@ import numpy as np
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
-from tokgraft.model.architecture import SIZE_KEYS, Layout, check_config, class_name, is_main, quantised, text_config
+from tokgraft.formats.sniffing import is_archive
+from tokgraft.model.architecture import (
+    SIZE_KEYS,
+    Layout,
+    check_config,
+    class_name,
+    is_main,
+    quantised,
+    text_config,
+    traits,
+)
 from tokgraft.model.config_ids import CONFIG, GENERATION, PROCESSORS, is_id_key
 from tokgraft.model.edit import Model
 from tokgraft.model.safetensors_io import FLOATS, Tensor, read_tensors
@@ -19,18 +30,29 @@ from tokgraft.util.text import read_object, read_settings
 @dataclass(frozen=True)
 class ModelFiles:
     folder: Path
+    """Or a `.nemo`, whose tensors only torch can read."""
     model: Model
     tensors: dict[str, Tensor]
 
+    @property
+    def is_archive(self) -> bool:
+        return self.folder.is_file()
+
 
 def read_source(folder: Path, tokens: Sequence[str] = ()) -> ModelFiles:
+    if is_archive(folder):
+        if importlib.util.find_spec("torch") is None:
+            raise TokgraftError("`checkpoint` on a .nemo needs torch. Run `pip install torch`, or remove it.")
+        from tokgraft.model.nemo_weights import read_archive
+
+        return ModelFiles(folder, read_archive(folder), {})
     config, tensors, place = read_config(folder), read_tensors(folder), str(folder)
     layout = Layout.of(config, {name: tensor.shape for name, tensor in tensors.items()}, place)
     if any(tensors[name].dtype not in FLOATS for name in layout.names):
         raise quantised(place)
     generation = read_object(folder / GENERATION) if (folder / GENERATION).is_file() else None
     processors = {file.name: read_settings(file) for file in sorted(folder.glob(PROCESSORS))}
-    tied = _is_tied(config, tensors, layout)
+    tied = not traits(config).has_blank and _is_tied(config, tensors, layout)
     model = Model(place, class_name(config), config, generation, layout, tied, processors, tokens)
     return ModelFiles(folder, model, tensors)
 
@@ -40,7 +62,7 @@ def read_config(folder: Path) -> Json:
     if not file.is_file():
         raise TokgraftError(
             f"`checkpoint` needs a whole model as `base`, and {folder} has no config.json. "
-            "Name the model's folder or its hub id."
+            "Name the model's folder, its hub id or its .nemo file."
         )
     config = read_object(file)
     config = config if isinstance(config, dict) else {}

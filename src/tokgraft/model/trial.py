@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from tokgraft.errors import TokgraftError
-from tokgraft.model.architecture import is_quantised
+from tokgraft.model.architecture import TRAITS, Traits, is_quantised
 from tokgraft.model.init_rows import Growth
 from tokgraft.model.record import RUNNING, Checks
 from tokgraft.model.safetensors_io import Array
@@ -88,11 +88,29 @@ def _outputs(model: Any, ids: list[int], rows: int, tokens: Array) -> torch.Tens
     modes = [(module, module.training) for module in model.modules()]
     shown = torch.tensor([ids], device=model.device)
     decoder = {"decoder_input_ids": shown} if getattr(model.config, "is_encoder_decoder", False) else {}
+    sound = _sound(model)
+    inputs = {"input_ids": shown} if sound is None else {"input_features": sound}
     try:
         with torch.no_grad():
-            name, output = next(iter(model.eval()(input_ids=shown, **decoder, return_dict=True).items()))
+            outputs = model.eval()(**inputs, **decoder, return_dict=True)
+        name, output = next(iter(outputs.items())) if sound is None else ("logits", outputs.logits)
         found: torch.Tensor = output.cpu()
+        if sound is not None:  # TDT's durations follow the tokens.
+            return torch.cat([found[..., tokens], found[..., rows:]], -1)
         return found[..., tokens] if name.endswith("logits") and found.shape[-1] == rows else found
     finally:
         for module, training in modes:
             module.training = training
+
+
+def _sound(model: Any) -> torch.Tensor | None:
+    """Seeded noise in place of a spectrogram, for Whisper and Parakeet."""
+    config = model.config
+    known = TRAITS.get(config.model_type, Traits())
+    if known.has_timestamps:
+        shape = config.num_mel_bins, 2 * config.max_source_positions
+    elif known.has_blank:
+        shape = 64, config.encoder_config.num_mel_bins
+    else:
+        return None
+    return torch.randn(1, *shape, generator=torch.Generator().manual_seed(0)).to(model.device, model.dtype)

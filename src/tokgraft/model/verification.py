@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.probes import PROBES
+from tokgraft.formats import stored
 from tokgraft.formats.huggingface import auto_tokenizer
 from tokgraft.model.architecture import is_quantised
 from tokgraft.model.config_ids import PROCESSORS
@@ -16,6 +17,10 @@ from tokgraft.model.source import ModelFiles
 
 def verify(folder: Path, source: ModelFiles, built: Path, growth: Growth, documents: list[str]) -> Checks:
     """`built` is the tokenizer's own folder, which is verified already."""
+    if source.is_archive:
+        from tokgraft.model.nemo_weights import check_archive
+
+        return check_archive(folder, stored.load(built).tokens)
     results = [check_ids(folder, built, documents), check_processor(folder, source.folder)]
     results.append(check_running(folder, source, growth))
     passed = [name for result in results for name in result.passed]

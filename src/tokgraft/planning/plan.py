@@ -22,7 +22,7 @@ from tokgraft.formats import hub
 from tokgraft.formats.layout import files_of
 from tokgraft.planning.fingerprint import fingerprint
 from tokgraft.planning.inputs import Inputs
-from tokgraft.planning.preflight import check_model, check_removal
+from tokgraft.planning.preflight import check_model, check_removal, has_blank
 from tokgraft.util.files import read_json, to_json, write
 from tokgraft.util.text import read_lines
 
@@ -39,7 +39,8 @@ _POOL = 32_768
 
 class Plan:
     def __init__(self, config: Config) -> None:
-        self.config = config
+        self.written = self.config = config
+        """As the user wrote it, and with the defaults that depend on the base."""
         self.root = RESULTS / config.name
         self.work = self.root / ".work"
         self.inputs = Inputs(self.work / "memory.json", self.root / "data.lock")
@@ -53,6 +54,10 @@ class Plan:
         glossaries = inputs.files("required_terms", config.required_terms)
         self.terms = tuple(sorted({term for file in glossaries for term in read_terms(file)}))
         self.base, self.revision = self._locate_base()
+        self.transcribes = bool(self.base and has_blank(self.base))
+        if self.transcribes and "boundaries" not in config.model_fields_set:
+            # NeMo and transformers time words by the tokens that start them.
+            self.config = config.model_copy(update={"boundaries": "words"})
         self.stock, self.base_digests = self._stock(), self._base_digests()
         self.specials_in_corpus = self._occurring(list(config.special_names))
         self.fewest, self.most = self._budget()

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
+from tokgraft.families import classes
 from tokgraft.formats import hub
+from tokgraft.formats.sniffing import is_archive
 from tokgraft.model.config_ids import CONFIG, GENERATION, PROCESSORS, used_in
+from tokgraft.util.text import read_settings
 
 if TYPE_CHECKING:
     from tokgraft.planning.plan import Plan
@@ -20,8 +23,17 @@ def check_model(plan: "Plan") -> list[str]:
     options, folder, inputs = plan.config.checkpoint, plan.base, plan.inputs
     if options is None or folder is None:
         return []
+    if options.calibrate:
+        from tokgraft.model.architecture import NEMO, check_calibration
+
+        check_calibration({"model_type": NEMO} if is_archive(folder) else _settings(folder), plan.config.base or "")
     if options.calibrate and importlib.util.find_spec("torch") is None:
         raise TokgraftError("`calibrate` needs torch. Run `pip install 'tokgraft[calibrate]'`, or remove it.")
+    if is_archive(folder):
+        from tokgraft.model.source import read_source
+
+        plan.from_stock(options, lambda: read_source(folder).model.rules(options))
+        return plan.base_digests
     from tokgraft.model.companions import companions
 
     # The files of a hub commit never change, though they may be cleared from the cache.
@@ -90,6 +102,8 @@ def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
 def check_removal(plan: "Plan") -> tuple[str, ...]:
     """Refuse a size below what must stay, and a token that can't be replaced. Return the tokens not to rank."""
     config = plan.config
+    if plan.base and (config.mode != "replace" or config.specials):
+        classes.check_resizable(_settings(plan.base))
     if config.mode == "add" and not config.replaced:
         return ()
     key = config.mode, config.appended_specials, config.replaced, plan.protect, plan.terms, plan.chat_template
@@ -108,6 +122,17 @@ def check_removal(plan: "Plan") -> tuple[str, ...]:
             "protected tokens, what the chat template needs, and the new tokens."
         )
     return (*config.replaced, *used)
+
+
+def has_blank(base: Path) -> bool:
+    """Whether the base is a CTC model's or a transducer's, as `Vocab.transcribes` says once it is loaded."""
+    settings = _settings(base)
+    return is_archive(base) or classes.is_parakeet(settings) or classes.OF_NEMO in settings
+
+
+def _settings(base: Path) -> dict[str, Any]:
+    """Of a folder's model and its tokenizer."""
+    return read_settings(base / CONFIG) | read_settings(base / "tokenizer_config.json") if base.is_dir() else {}
 
 
 def _used_by_model(plan: "Plan") -> list[int]:

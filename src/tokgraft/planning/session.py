@@ -46,7 +46,7 @@ class Session:
             if workflow.modifier.path_modifier.replace_prefix(root + "/") != root + "/":
                 raise TokgraftError(f"The module writes to {root}, and takes no prefix. Remove it, and set `name`.")
             if earlier := self._open.get(checked.name):
-                if earlier.plan.config != checked:
+                if earlier.plan.written != checked:
                     raise TokgraftError(f"Two modules would both write to {root}. Give each its own `name`.")
                 self.plan: Plan = earlier.plan
             elif workflow.is_main_process:

@@ -9,7 +9,7 @@ from tokgraft.config.groups import Mode, Runtime, Special, Template
 from tokgraft.errors import TokgraftError
 from tokgraft.families.editing import add_specials
 from tokgraft.families.presegment import CONFIG_KEY
-from tokgraft.families.removing import check_replaceable, in_place_of
+from tokgraft.families.removing import check_replaceable, in_place_of, with_blank_last
 from tokgraft.families.templates import with_template
 from tokgraft.formats import stored
 from tokgraft.learn.ranking import least_useful
@@ -32,6 +32,9 @@ def inject(
     """A new special token takes the id that it `replaces`, or comes last, or in `mode: replace` takes the next id."""
     base = stored.load_base(original) if any(special.id is not None for special in specials) else None
     result = stored.load(grafted)
+    blank = result.blank
+    if blank and base:
+        raise TokgraftError("special_tokens: new tokens go before this speech model's blank, so remove `id`.")
     named = [special for special in specials if special.replaces]
     for special in named:
         check_replaceable(result, special.replaces or "")
@@ -43,9 +46,10 @@ def inject(
     if mode == "replace":
         new = result.tokens[size:]
         result = in_place_of(result, dict(zip(least_useful(removals, result, len(new)), new, strict=True)))
+    result = with_blank_last(result, blank)
     if template:
         result = with_template(result, template)
-    elif (bos := result.role("bos")) and not result.has_template and _began_bare(original):
+    elif (bos := result.role("bos")) and not (result.has_template or result.transcribes) and _began_bare(original):
         log.warning(
             "No %s is put before a text, since a bare vocabulary file has no template. Most models that have this "
             "token expect it: set `template: bos`, or `template: none` if yours doesn't.",

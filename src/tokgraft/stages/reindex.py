@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tokgraft.config.groups import Mode
 from tokgraft.errors import TokgraftError
+from tokgraft.families.classes import check_resizable
 from tokgraft.families.removing import in_place_of, without
 from tokgraft.formats import stored
 from tokgraft.learn.ranking import Ranking, least_useful
@@ -30,6 +31,8 @@ def reindex(
     A trim takes `within` tokens, and then removes as many as leave `size`.
     """
     tokenizer, ranked = stored.load(stock), read_json(ranking, Ranking)
+    if mode != "replace":
+        check_resizable(tokenizer.config)
     others = len(tokenizer.tokens) + len(set(specials) - tokenizer.ids.keys())
     asked = within if mode == "trim" else size - others if total else size
     if asked < ranked.required:

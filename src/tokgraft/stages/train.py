@@ -1,15 +1,19 @@
 """Learn candidate tokens, and rank them once for every size."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from tokgraft.config.groups import Boundaries, Method, Segmenter, TrainerOptions
 from tokgraft.config.sources import InputFile
+from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_all
+from tokgraft.corpus.shards import Passage
 from tokgraft.formats import stored
 from tokgraft.learn import continued_bpe, spm_trainer
+from tokgraft.learn.candidates import with_all_characters
 from tokgraft.learn.limits import Limits
 from tokgraft.learn.ranking import Ranking
 from tokgraft.learn.selection import select
@@ -36,6 +40,7 @@ def train(
     max_words: int | None = 4,
     segmenter: Segmenter | None = None,
     threads: int = 1,
+    heldout: Sequence[Path] = (),
 ) -> None:
     """Rank enough tokens for sizes of `fewest` to `most` new tokens."""
     if not segmented and not candidates:
@@ -56,6 +61,9 @@ def train(
         pool = continued_bpe.given(corpus, tokenizer, candidates, limits)
     else:
         pool = continued_bpe.learn(corpus, tokenizer, boundaries, most, limits)
+    if method == "native":
+        passages = (passage for path in heldout for passage in shards.load(path, list[Passage]))
+        pool = with_all_characters(pool, tokenizer, (text for passage in passages for text in passage.documents))
     log.info("ranking %s candidates", f"{len(pool.uses):,}")
     ranked = select(pool, tokenizer, required_terms, read_all(protect), most)
     write(ranking, to_json(replace(ranked, limits=limits.remark()), indent=-1))

@@ -16,7 +16,7 @@ from tokgraft.formats.sniffing import MODEL_SUFFIXES
 from tokgraft.use import folders
 from tokgraft.util.files import write
 
-_WEIGHTS = ("*.safetensors", "*model*.bin", "*.pth", "*.h5", "*.msgpack", "*.onnx", "*.gguf")
+_WEIGHTS = ("*.safetensors", "*model*.bin", "*.pth", "*.h5", "*.msgpack", "*.onnx", "*.gguf", "*.nemo")
 
 
 def append(source: Path, tokens: Sequence[str], output: Path, kind: Kind, overwrite: bool = False) -> dict[str, int]:

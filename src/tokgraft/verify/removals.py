@@ -33,7 +33,10 @@ def _wrongly_removed(result: Vocab, base: Vocab, idmap: IdMap, mode: Mode, named
     if mode == "trim" and [old for _, old in kept] != sorted(old for _, old in kept):
         yield "the tokens that stay are not in the base's order"
     if mode != "trim":
-        yield from (f"{base.tokens[old]!r} moved from id {old} to {id}" for id, old in kept if id != old)
+        moved = [(id, old) for id, old in kept if id != old and base.tokens[old] != base.blank]
+        yield from (f"{base.tokens[old]!r} moved from id {old} to {id}" for id, old in moved)
+    if base.blank and result.tokens[-1] != base.blank:
+        yield f"the blank, {base.blank!r}, is not the last token"
     if mode == "replace" and len(result.tokens) != len(base.tokens):
         yield f"the size was {len(base.tokens)} and is {len(result.tokens)}"
 
