@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS := -n 2 --dist worksteal
 
-.PHONY: run test test-all test-lowest lint constraints
+.PHONY: run test test-all test-lowest test-speech lint constraints
 
 run: .venv/.installed
 	$(BIN)/tokgraft build --cores 8
@@ -11,8 +11,8 @@ run: .venv/.installed
 test: .venv/.installed
 	$(BIN)/pytest $(WORKERS)
 
-# Needs the hub, and the programs that .ci/run installs: Slurm, conda, Chromium and llama.cpp.
-test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed test-lowest
+# Needs the hub, and the programs that .ci/run installs: Slurm, conda, Chromium, llama.cpp and espeak-ng.
+test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed test-lowest test-speech
 	MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python \
 		OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest $(WORKERS) -m heavy
 	.venv-transformers4/bin/pytest $(WORKERS) -m '' -k 'not dataloader' tests/use
@@ -21,6 +21,10 @@ test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-mak
 test-lowest: .venv-lowest/.installed
 	.venv-lowest/bin/pytest $(WORKERS) -m '' -k 'not llama_cpp_gives' \
 		tests/corpus/test_readers.py tests/use/test_nemo.py tests/model/test_checkpoint.py tests/gguf
+
+# The real NeMo and faster-whisper. One process, since importing NeMo takes longer than most of the tests.
+test-speech: .venv-speech/.installed
+	PYTHONDONTWRITEBYTECODE= OMP_WAIT_POLICY=PASSIVE .venv-speech/bin/pytest -m '' tests/speech
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -62,4 +66,12 @@ constraints: .venv/.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[gguf]'
 	$(BIN)/uv pip install --quiet --python .venv-lowest pytest pytest-xdist hypothesis
+	touch $@
+
+# pip chooses torch's build for the machine, and uv installs the rest several times faster.
+.venv-speech/.installed: pyproject.toml | .venv/.installed
+	$(PYTHON) -m venv .venv-speech
+	.venv-speech/bin/python -m pip install --quiet --no-compile torch==2.13.0
+	$(BIN)/uv pip install --quiet --python .venv-speech --editable . torch==2.13.0 'nemo-toolkit[asr]==3.0.0' \
+		faster-whisper==1.2.1 pytest hypothesis
 	touch $@

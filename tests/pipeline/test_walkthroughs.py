@@ -1,47 +1,13 @@
-"""Every page of docs/walkthroughs, run as its reader would. The README there says what each kind of block means."""
+"""Every page of docs/walkthroughs, run as its reader would."""
 
-import doctest
-import os
 import re
-import subprocess
-import sys
 
 import pytest
-from support.builds import python
+from support.pages import FOLDER, follow
 from support.texts import ROOT
 
-FOLDER = ROOT / "docs/walkthroughs"
 PAGES = sorted(page for page in FOLDER.glob("*.md") if page.name != "README.md")
-BLOCK = re.compile(r'^```(\w*)(?: title="([^"\n]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
-
-
-def run(command, folder):
-    environment = os.environ | {"PYTHON": str(python())}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8", check=False)
-    printed = done.stdout + done.stderr
-    assert done.returncode == 0, printed
-    assert "Asked for" not in printed, "the page's text can't fill its size"
-    return printed
-
-
-def follow(page, folder):
-    (folder / "examples").symlink_to(ROOT / "examples")
-    blocks, printed = BLOCK.findall(page), ""
-    assert 2 * len(blocks) == page.count("```"), "a block is malformed"
-    assert any(language == "text" for language, _, _ in blocks), "the page shows no result"
-    for language, name, body in blocks:
-        if name:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(body, "utf-8")
-        elif language == "sh":
-            script = 'tokgraft() { "$PYTHON" -m tokgraft "$@"; }\n' + body
-            printed = run(["bash", "-euo", "pipefail", "-c", script], folder)
-        elif language == "python":
-            printed = run([sys.executable, "-c", body], folder)
-        else:
-            assert language == "text", f"a {language} block needs a title"
-            loose = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-            assert doctest.OutputChecker().check_output(f"...{body.strip()}...", printed, loose), printed
+OF_SPEECH = [page for page in PAGES if "<!-- speech -->" in page.read_text("utf-8")]
 
 
 @pytest.mark.parametrize(
@@ -49,10 +15,16 @@ def follow(page, folder):
     [
         pytest.param(page, id=page.stem, marks=[pytest.mark.heavy] * ("<!-- heavy -->" in page.read_text("utf-8")))
         for page in PAGES
+        if page not in OF_SPEECH
     ],
 )
 def test_the_page_works(tmp_path, page):
     follow(page.read_text("utf-8"), tmp_path)
+
+
+def test_the_speech_tests_follow_the_other_pages():
+    tests = "".join(file.read_text("utf-8") for file in (ROOT / "tests/speech").glob("test_*.py"))
+    assert OF_SPEECH and all(f'follow((FOLDER / "{page.name}")' in tests for page in OF_SPEECH)
 
 
 def test_the_index_lists_every_page():
