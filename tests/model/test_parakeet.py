@@ -86,7 +86,8 @@ def tiny(kind, base, folder):
         model.generation_config.decoder_start_token_id = 200
         model.generation_config.suppress_tokens = list(range(201, 206)) if kind == "TDT" else None
     head = model.ctc_head if kind == "CTC" else model.joint.head
-    head.bias.data[200] = 6  # Some frames are then blank.
+    while 200 not in heard(model)[0][0][1:]:  # Some frames must be blank.
+        head.bias.data[200] += 1
     model.save_pretrained(shutil.copytree(base, folder))
     return model
 

@@ -107,15 +107,15 @@ def test_the_blank_follows_in_the_other_modes(english, tmp_path, config):
 def test_a_transducer_learns_a_new_script(english, built, tmp_path):
     model("rnnt", english, loss={"loss_name": "pytorch"}).save_to(tmp_path / "old.nemo")
     new, text = restored(extended(tmp_path / "old.nemo", built, tmp_path / "out")), "आज मौसम"
-    sound, ids = torch.tensor(SOUNDS[0][:6000])[None], torch.tensor([new.tokenizer.text_to_ids(text)])
+    sound, ids = torch.tensor(SOUNDS[0][:2000])[None], torch.tensor([new.tokenizer.text_to_ids(text)])
     optimizer, length = torch.optim.Adam(new.parameters(), lr=0.01), torch.tensor([ids.shape[1]])
     for _ in range(60):
-        encoded, frames = new.train()(input_signal=sound, input_signal_length=torch.tensor([6000]))
+        encoded, frames = new.train()(input_signal=sound, input_signal_length=torch.tensor([2000]))
         scores = new.joint(encoder_outputs=encoded, decoder_outputs=new.decoder(targets=ids, target_length=length)[0])
         optimizer.zero_grad()
         new.loss(log_probs=scores, targets=ids, input_lengths=frames, target_lengths=length).backward()
         optimizer.step()
-    assert transcripts(new, [SOUNDS[0][:6000]]) == [text]
+    assert transcripts(new, [SOUNDS[0][:2000]]) == [text]
 
 
 def test_the_walkthrough(tmp_path):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Self
 
-from tokgraft.families import gluing, spm
+from tokgraft.families import classes, gluing, spm
 from tokgraft.families.learned import Learned
 from tokgraft.families.vocab import Json, Vocab, all_merges, in_merge_order, steps
 
@@ -73,6 +73,8 @@ class ByteLevelBpe(Vocab):
         _, split, _ = self._last_split()
         if not _pattern_of(split) or gluing.is_glued(_pattern_of(split)):
             return None
+        if classes.behaviour(self.config.get("tokenizer_class", "")):
+            return None  # The class would ignore it, so it is refused.
         return "llama.cpp, Ollama, and transformers 5 beside a Qwen 2 config.json ignore a changed pre-tokenizer"
 
     def opened(self) -> Self:
