@@ -20,6 +20,7 @@ from support.texts import DATA, ENGLISH  # noqa: E402
 
 from tokgraft.formats import loading  # noqa: E402
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every job would compile the package again.
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")

@@ -115,7 +115,7 @@ def test_case_54_three_messages_from_either_command(tmp_path, program):
 def test_an_unreachable_hub(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
-    assert "name a local copy" in build(tmp_path, base=SMOLLM2, new_tokens=5, ok=False).output
+    assert "name a local copy" in build(tmp_path, base=SMOLLM2, new_tokens=5, ok=False, fresh=True).output
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

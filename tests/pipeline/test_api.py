@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.bases import SMOLLM2
-from support.builds import write_config
+from support.builds import python, write_config
 from support.folders import contents, saved
 from support.texts import DATA, ROOT
 
@@ -26,10 +26,16 @@ def examples(language, base, folder):
 
 
 def snakemake(folder, *flags, ok=True):
-    command = [sys.executable, "-m", "snakemake", "--cores", "2", *flags]
+    command = [python(), "-m", "snakemake", "--cores", "2", *flags]
     done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
     assert (done.returncode == 0) == ok and "Traceback" not in done.stderr, done.stderr
     return done.stdout + done.stderr
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    """`tokgraft.build` starts the Python that it runs on."""
+    monkeypatch.setattr(sys, "executable", str(python()))
 
 
 def test_importing_loads_nothing():
@@ -38,14 +44,14 @@ def test_importing_loads_nothing():
     assert [name for name in loaded if not name.startswith(("importlib", "warnings"))] == ["tokgraft"]
 
 
-def test_the_manual(tmp_path, monkeypatch, qwen_style):
+def test_the_manual(tmp_path, monkeypatch, quickly, qwen_style):
     monkeypatch.chdir(tmp_path)
     code = doctest.DocTestParser().get_doctest(examples("python", qwen_style, tmp_path), {}, "python.md", None, 0)
     outcome = doctest.DocTestRunner().run(code)
     assert outcome.attempted > 5 and not outcome.failed
 
 
-def test_two_names_build_at_once_and_give_the_commands_bytes(tmp_path, llama_style, on_llama):
+def test_two_names_build_at_once_and_give_the_commands_bytes(tmp_path, quickly, llama_style, on_llama):
     config = {"base": llama_style, "new_tokens": 300, "special_tokens": ["<|tool|>"]}
     write_config(tmp_path, **config)
     other = config | {"name": "other", "corpus": DATA / "medical-zh.txt", "min_documents": 1}
@@ -59,7 +65,7 @@ def test_two_names_build_at_once_and_give_the_commands_bytes(tmp_path, llama_sty
         tokgraft.build(other, tmp_path / "new", flags=["--dry-run"])
 
 
-def test_an_error_is_its_cause(tmp_path, monkeypatch, capsys):
+def test_an_error_is_its_cause(tmp_path, monkeypatch, quickly, capsys):
     monkeypatch.chdir(tmp_path)
     config = {"name": "test", "corpus": saved(tmp_path / "broken.jsonl", "{oops"), "new_tokens": 5}
     for arguments, options, cause in [

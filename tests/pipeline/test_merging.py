@@ -51,5 +51,5 @@ def test_a_build_says_what_open_would_save(tmp_path, qwen_style):
     told = re.search(r"needed (\d+)% fewer tokens than `phrases`. The cost: llama.cpp", closed.output)
     before, after = (len(ids(auto(each[20]), "\n".join(lines[::7]))) for each in (closed, opened))
     assert int(told[1]) / 100 == pytest.approx(1 - after / before, abs=0.1)
-    assert told[0][:20] in (closed.results / "report.html").read_text("utf-8")
+    assert f"{told[1]}% fewer tokens than <code>phrases</code>" in (closed.results / "report.html").read_text("utf-8")
     assert "limits this build" not in opened.output

@@ -6,12 +6,11 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
 from support.bases import SMOLLM2
-from support.builds import build, tokgraft, write_config
+from support.builds import build, python, tokgraft, write_config
 from support.folders import contents, manifest, recipe, saved
 from support.texts import DATA, ROOT
 
@@ -30,11 +29,9 @@ def rerun(folder, **config):
     return {log.stem.partition("-")[0] for log in logs.glob("*.log") if log.stat().st_mtime_ns != before.get(log)}
 
 
-def start(folder):
-    command = [sys.executable, "-m", "tokgraft", "build", "--cores", "2"]
-    return subprocess.Popen(
-        command, cwd=folder, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+def start(folder, fresh=False):
+    command = [python(fresh), "-m", "tokgraft", "build", "--cores", "2"]
+    return subprocess.Popen(command, cwd=folder, process_group=0, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def wait_for(path, process):
@@ -86,7 +83,7 @@ def test_the_same_command_finishes_after_a_stop_at_any_stage(tmp_path, llama_sty
         "publish-300",
     )
     for stage in stages if sent == signal.SIGKILL else ("train",):
-        process = start(tmp_path)
+        process = start(tmp_path, fresh=sent == signal.SIGINT)
         wait_for(tmp_path / f"results/test/logs/{stage}.log", process)
         os.killpg(process.pid, sent)
         process.wait()
@@ -178,17 +175,7 @@ def test_a_hub_base_stays_at_its_commit(on_smollm2):
 def test_a_configfile_replaces_the_example_whole(tmp_path):
     write_config(tmp_path / "mine", vocab_size=300)
     shutil.copyfile(ROOT / "config.yaml", tmp_path / "config.yaml")
-    command = [
-        sys.executable,
-        "-m",
-        "snakemake",
-        "-s",
-        ROOT / "Snakefile",
-        "--cores",
-        "8",
-        "--configfile",
-        "mine/config.yaml",
-    ]
+    command = [python(), "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores=8", "--configfile", "mine/config.yaml"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert manifest(tmp_path / "results/test/300")["special_tokens"] == {}
 

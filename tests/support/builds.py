@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from support import warm
@@ -43,9 +44,13 @@ def tokgraft(*arguments, cwd=None, fresh=None, **options):
 
 
 def write_config(folder, **config):
-    """The texts of the tests are short, so one document is enough for a token unless a test says otherwise."""
+    """The texts of the tests are short, so one document is enough for a token unless a test says otherwise.
+
+    A few tokens from the default corpus take three, which leaves far fewer candidates to rank.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    config = {"name": "test", "corpus": DATA / "medical-zh.txt", "min_documents": 1} | config
+    few = "corpus" not in config and np.max(config.get("new_tokens") or 0) < 300
+    config = {"name": "test", "corpus": DATA / "medical-zh.txt", "min_documents": 3 if few else 1} | config
     plain = {key: str(value) if isinstance(value, Path) else value for key, value in config.items()}
     (folder / "config.yaml").write_text(yaml.safe_dump(plain, allow_unicode=True), "utf-8")
 

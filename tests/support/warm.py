@@ -4,7 +4,7 @@ A small build is a dozen processes, and spends nearly all its time on their impo
 once, and `python()` names a program that has the server fork and run its arguments. In a fork `sys.executable` is
 that program again, so the command, Snakemake and each job are still processes of their own, and run unchanged.
 
-Forks have no torch, and share one hash seed. They get neither the signals nor the limits of their caller.
+Forks have no torch, and share one hash seed. They join their caller's process group, but lack its limits.
 """
 
 import atexit
@@ -19,7 +19,6 @@ import runpy
 import select
 import shlex
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -33,7 +32,7 @@ server = _socket.socket(_socket.AF_UNIX)
 server.connect(sys.argv[1])
 streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
 server.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
-server.sendall(marshal.dumps((sys.argv[2:], posix.getcwd(), posix.environ)))
+server.sendall(marshal.dumps((sys.argv[2:], posix.getcwd(), posix.environ, posix.getpgrp())))
 posix._exit(server.recv(1)[0])
 """
 LIBRARIES = (
@@ -47,6 +46,10 @@ LIBRARIES = (
     "transformers.models.auto.tokenization_auto",
     "transformers.tokenization_utils_fast",
     "huggingface_hub._snapshot_download",
+    "transformers.image_transforms",
+    "transformers.video_utils",
+    "transformers.models.llama.configuration_llama",
+    "tiktoken",
     "jinja2",
     "smart_open",
     "snakemake.report",
@@ -79,16 +82,21 @@ def _start(hub_settings):
 def _serve(listener, program):
     _import_everything()
     sys.executable = program
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        with listener.accept()[0] as client:
-            if os.fork() == 0:
-                if (child := os.fork()) == 0:
-                    os._exit(_run(_take_over(client)))
+    running = {}
+    while sys.stdin not in (ready := select.select([listener, sys.stdin, *running], [], [])[0]):
+        for ended in running.keys() & ready:
+            child, client = running.pop(ended)
+            os.close(ended)
+            with client, contextlib.suppress(OSError):  # A test may have killed it.
                 client.send(bytes([os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256]))
-                os._exit(0)
-        with contextlib.suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:  # `time` counts only children that were waited for.
-                pass
+        if listener in ready:
+            client = listener.accept()[0]
+            if (child := os.fork()) == 0:
+                try:
+                    os._exit(_run(_take_over(client)))
+                finally:
+                    os._exit(1)
+            running[os.pidfd_open(child)] = child, client
 
 
 def _import_everything():
@@ -107,11 +115,13 @@ def _import_everything():
 
 
 def _take_over(client):
-    """Take the client's streams, folder and environment, and return its arguments."""
+    """Take the client's streams, folder, environment and process group, and return its arguments."""
     for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
         os.dup2(stream, number)
         os.close(stream)
-    arguments, folder, environment = marshal.load(client.makefile("rb"))
+    arguments, folder, environment, group = marshal.load(client.makefile("rb"))
+    with contextlib.suppress(PermissionError):  # The client has a session of its own.
+        os.setpgid(0, group)
     os.chdir(folder)
     os.environ.clear()
     os.environb.update(environment)
@@ -119,6 +129,7 @@ def _take_over(client):
 
 
 def _run(arguments):
+    arguments = arguments[arguments[0] == "-P" :]
     status = 0
     try:
         if arguments[0] == "-m":

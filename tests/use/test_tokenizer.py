@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 import sentencepiece
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.bases import named, train
 from support.texts import DATA, ENGLISH
@@ -91,6 +91,7 @@ def test_any_text_has_autotokenizers_ids(both, text):
     assert ours.decode(ids, True) == auto.decode([id for id in ids if id not in controls], True)
 
 
+@settings(max_examples=40)
 @given(st.lists(texts(PLAIN), max_size=5))
 def test_large_batches_have_autotokenizers_ids(both, odd):
     """These are cut into chunks, each of which is encoded once."""

@@ -98,7 +98,7 @@ def test_a_lost_setting_of_the_base_fails_the_build(run, tmp_path, on_llama):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda mapping: mapping["rows"].pop(), "not the new ids"),
+        (lambda mapping: mapping["rows"].pop(), "not the tokenizer's new tokens"),
         (lambda mapping: mapping["rows"][5]["base_ids"].append(300), "spell something else"),
     ],
 )

@@ -1,11 +1,12 @@
 """`report.html`: one page that needs nothing else."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import msgspec
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.recipes import public_settings
@@ -30,6 +31,7 @@ def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config:
         "n": "{:,}".format,
         "percent": "{:.1%}".format,
         "short": chart.short,
+        "with_code": lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text)))),
         "ticks": chart.ticks,
         "shown": figures.shown,
         "signed": lambda number: "+" * (number > 0) + chart.short(number),
