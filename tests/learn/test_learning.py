@@ -206,7 +206,7 @@ def test_a_tiny_sample_of_a_larger_corpus_still_has_text_set_aside(tmp_path, lla
 def test_the_sample_does_not_depend_on_the_files(tmp_path, llama_style):
     lines = CHINESE.splitlines()
     parts = [saved(tmp_path / f"part{n}.txt", *lines[n * 50 : n * 50 + 50]) for n in range(4)]
-    config = {"base": llama_style, "new_tokens": 200, "sample": {"megabytes": 0.02}}
+    config = {"base": llama_style, "new_tokens": 200, "min_documents": 1, "sample": {"megabytes": 0.02}}
     whole, split = build(tmp_path / "a", **config)[200], build(tmp_path / "b", **config, corpus=parts)[200]
     assert contents(whole) == contents(split)
     (counts,) = sources(whole)
