@@ -1,5 +1,6 @@
-"""Wall time and memory of a command, for the benchmarks."""
+"""Time and memory of a command, for the benchmarks."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -7,12 +8,17 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from datetime import datetime
+
+import tokgraft
+
+# As pip does. A checkout under PYTHONDONTWRITEBYTECODE would be compiled again in every process.
+compileall.compile_dir(tokgraft.__path__[0], quiet=2)
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     mebibytes: int
     """The peak of the largest process."""
 
@@ -26,19 +32,9 @@ def measure(command, folder):
         if status:
             output.seek(0)
             sys.exit(output.read().decode())
-    return Cost(seconds, usage.ru_maxrss // 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
 
 
 def tokgraft_build(folder, name, cores, **config):
     (folder / "config.yaml").write_text(json.dumps({"name": name, **config}))
     return measure([sys.executable, "-m", "tokgraft", "build", "--cores", str(cores)], folder)
-
-
-def logged_seconds(results, first, last):
-    """From the start of one stage's first job to the end of another's last."""
-
-    def times(stage):
-        lines = (line for log in results.glob(f"logs/{stage}*.log") for line in log.read_text().splitlines())
-        return [datetime.fromisoformat(line[:23]) for line in lines]
-
-    return (max(times(last)) - min(times(first))).total_seconds()
