@@ -1,12 +1,14 @@
 """The `tokgraft` command. A subcommand is a module with `configure` and `run`, which imports heavy libraries late."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import sys
 from collections.abc import Sequence
 
 from tokgraft.errors import TokgraftError
+from tokgraft.planning.warm import lighten
 
 COMMANDS = (
     "init",
@@ -44,6 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     gc.set_threshold(5_000_000)  # A vocabulary is a million small objects, none of them garbage.
+    if arguments is None:  # The process is ours.
+        atexit.register(gc.freeze)  # Python would look for garbage on its way out, for half a second after a build.
+        if "snakemake" not in options:
+            lighten()
     try:
         return int(options.run(options) or 0)
     except BrokenPipeError:

@@ -1,8 +1,11 @@
 """Run the workflow from the installed package, in this process."""
 
+import gc
 import hashlib
+import importlib
 import io
 import json
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
@@ -13,6 +16,7 @@ from typing import Any
 import yaml
 
 from tokgraft.errors import TokgraftError
+from tokgraft.planning import warm
 from tokgraft.util.files import write
 
 _PACKAGE = Path(__file__).parent.parent
@@ -24,6 +28,21 @@ _LIMITS = ("--set-resources", "--set-threads", "--default-resources")
 
 def launch(config: Mapping[str, Any], profile: str | None, flags: Sequence[str], verbose: bool = False) -> int:
     """Return the exit status. `flags` are Snakemake's."""
+    with warm.serving(_import_stages) as address:
+        return _run(config, profile, flags, verbose, address)
+
+
+def _import_stages() -> None:
+    gc.disable()
+    warm.lighten()
+    for stage in ("planning.job", "stages.train", "stages.segment", "stages.base", "stages.verify", "stages.report"):
+        importlib.import_module(f"tokgraft.{stage}")
+    from tokgraft.formats.huggingface import auto_class
+
+    auto_class()
+
+
+def _run(config: Mapping[str, Any], profile: str | None, flags: Sequence[str], verbose: bool, address: str) -> int:
     from snakemake.cli import args_to_api
     from snakemake.logging import logger
     from snakemake.utils import available_cpu_count
@@ -35,8 +54,12 @@ def launch(config: Mapping[str, Any], profile: str | None, flags: Sequence[str],
         profile = str(shipped) if shipped.is_dir() and not Path(profile).is_dir() else profile
         flags = [*with_limits(flags, Path(profile)), "--profile", profile]
     parser, options = _parse([*flags, "--snakefile", SNAKEFILE, "--configfile", str(save_config(config, Path()))])
-    if options.executor in (None, "local") and not (options.cores or options.jobs):
-        options.cores = available_cpu_count()
+    if options.executor in (None, "local"):
+        options.cores = options.cores or (None if options.jobs else available_cpu_count())
+        if not (options.software_deployment_method or options.use_conda):
+            os.environ[warm.ADDRESS] = address
+    if not (config.get("checkpoint") or options.config):
+        warm.lighten()  # Planning reads the base if it must know its size.
     Console.calm = not (verbose or options.dryrun or options.touch or options.printshellcmds or options.debug_dag)
     logger.addFilter(lambda record: verbose or not str(record.msg).startswith("Assuming unrestricted shared"))
     return 0 if args_to_api(options, parser) else 1
