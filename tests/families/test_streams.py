@@ -25,6 +25,7 @@ def encoders(request):
 
 @given(st.lists(st.lists(st.sampled_from(PARTS), min_size=1, max_size=8).map("".join), min_size=1, max_size=3))
 @example(["a ½ cup of 250 g"])
+@example(["the the", "", "the"])
 def test_a_stream_is_the_real_ids_with_cuts(encoders, documents):
     tokenizer, encode = encoders
     ids, sizes = encode(documents)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tokgraft.learn import phrases
 from tokgraft.learn.limits import Limits
-from tokgraft.learn.symbols import Documents, SymbolRun, SymbolText
+from tokgraft.learn.symbols import FIRST, Documents, SymbolRun, SymbolText
 
 NAMES = "|abcd"
 
@@ -103,3 +103,14 @@ def test_each_merge_is_about_the_most_frequent_when_it_is_made(runs):
         assert counts[name] >= max(counts.values()) / 2
         texts = [merged(parts, name) for parts in texts]
     assert tokens(result) == [part for run in runs for part in ("|", run)]
+
+
+@given(st.text("abcd|", max_size=60), st.lists(st.text("abcd", min_size=2, max_size=4), unique=True, max_size=8))
+def test_a_corpus_is_encoded_as_if_every_symbol_were_looked_at(text, words):
+    codes = [word.translate({ord(name): FIRST + place for place, name in enumerate(NAMES)}) for word in words]
+    plain = corpus(text)
+    parts = [chr(FIRST + symbol) for symbol in plain.passages[0].symbols]
+    while ranked := [(codes.index(a + b), at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in codes]:
+        at = min(ranked)[1]
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    assert tokens(plain.merged(codes)) == parts

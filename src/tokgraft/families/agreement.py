@@ -98,7 +98,7 @@ def _same_model(tokenizer: SpaceMarked) -> bool:
         return tokenizer.scores.items() <= scores.items() and all(s == exact(s) for s in set(scores.values()))
     if model["type"] != "BPE" or model.get("ignore_merges") or not model.get("fuse_unk"):
         return False
-    ranks = [scores.get("".join(merge)) for merge in model["merges"]]
+    ranks = [scores.get("".join(merge)) for merge in tokenizer.merges]
     return None not in ranks and all(a >= b for a, b in itertools.pairwise(ranks))  # type: ignore[operator]
 
 

@@ -57,7 +57,7 @@ class ByteLevelBpe(Vocab):
         ordered = in_merge_order(learned)
         merges = all_merges(ordered, (self.ids.keys() - self.reserved) | set(ordered))
         pieces = [(token.piece, 0.0, spm.NORMAL) for token in learned]
-        return self.extended(pieces, merges=self.spec["model"]["merges"] + merges)
+        return self.extended(pieces, merges=[*self.merges, *merges])
 
     def extended(self, pieces: Sequence[spm.Piece], **model: Any) -> Self:
         """A model that looks pre-tokens up would find a new special token in a glued one."""
@@ -85,7 +85,7 @@ class ByteLevelBpe(Vocab):
         if not pattern or gluing.is_glued(pattern):
             return self
         spaced = last["add_prefix_space"]  # Then every pre-token gets a space, and only one that has it can be glued.
-        edges = {(left[-4:], right[:4]) for left, right in self.spec["model"]["merges"]}
+        edges = {(left[-4:], right[:4]) for left, right in self.merges}
         merges = ((self.spell(left), self.spell(right)) for left, right in edges)
         glued = gluing.glued(pattern, merges, self._looked_up(pattern, spaced), spaced)
         return self._cutting_by([*before, split | {"pattern": {"Regex": glued}}, last])

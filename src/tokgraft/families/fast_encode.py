@@ -3,8 +3,10 @@
 Only statistics rest on these ids. Every check runs on the real loaders.
 """
 
+import itertools
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -79,41 +81,43 @@ def _only_pattern(tokenizer: ByteLevelBpe) -> "regex.Pattern[str] | None":
 
 
 def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> CorpusEncoder:
-    """A token's rank is the place of its first merge. NUL, and any byte that has no token, becomes the cut."""
+    """A token's rank is the place of its first merge. NUL, and any byte that has no token, becomes the cut.
+
+    Each distinct pre-token of a call is encoded once.
+    """
     import tiktoken
 
-    cut = len(tokenizer.tokens)
-    singles = [bytes([byte]) for byte in range(1, 256)]
-    ids = {b"\0": cut} | {byte: tokenizer.ids.get(tokenizer.piece(byte), cut) for byte in singles}
-    model = tokenizer.spec["model"]
-    looked_up = (
-        [t for t in tokenizer.tokens if t not in tokenizer.reserved and len(t) > 1]
-        if model.get("ignore_merges")
-        else []
-    )
-    for piece in dict.fromkeys([*map("".join, model["merges"]), *looked_up]):
-        ids[tokenizer.spell(piece)] = tokenizer.ids[piece]
-    ranks = {text: rank for rank, text in enumerate(ids)}
+    made = [*tokenizer.piece(bytes(range(256))), *map("".join, tokenizer.merges)]
+    if tokenizer.spec["model"].get("ignore_merges"):
+        made += [token for token in tokenizer.tokens if token not in tokenizer.reserved]
+    pieces = list(dict.fromkeys(made))
+    whole, edges = tokenizer.spell("".join(pieces)), [0, *itertools.accumulate(map(len, pieces))]
+    ranks = dict(zip(map(whole.__getitem__, map(slice, edges, edges[1:])), itertools.count()))
     encoding = tiktoken.Encoding("", pat_str=r"[^\x00]+|\x00", mergeable_ranks=ranks, special_tokens={})
-    by_rank = np.fromiter(ids.values(), np.int32)
+    cut = len(tokenizer.tokens)
+    by_rank = np.array([cut, *map(tokenizer.ids.get, pieces[1:], itertools.repeat(cut))], np.int32)
 
     def encode(documents: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         if tokenizer.spec["normalizer"]:
             documents = [unicodedata.normalize("NFC", document) for document in documents]
-        # By default `regex` lets go of the GIL at every match, and threads then spend their time handing it over.
-        texts = ["\0".join(_chopped(pattern.findall(document, concurrent=False))) + "\0" for document in documents]
+        # By default `regex` lets go of the GIL at every match, which takes time.
+        words = [pattern.findall(document, concurrent=False) or [""] for document in documents]
+        distinct: dict[str, int] = defaultdict(itertools.count().__next__)
+        numbers = np.fromiter(map(distinct.__getitem__, itertools.chain.from_iterable(words)), np.intp)
+        texts = [_chopped(word) + "\0" for word in distinct]
         found = encoding.encode_to_numpy("".join(texts), disallowed_special=())
-        ends = np.flatnonzero(found == 0)[np.cumsum([text.count("\0") for text in texts]) - 1]
-        return by_rank[found], np.diff(ends, prepend=-1)
+        ends = 1 + np.flatnonzero(found == 0)[np.cumsum([text.count("\0") for text in texts]) - 1]
+        sizes = np.diff(ends, prepend=0)[numbers]
+        after = np.cumsum(sizes)
+        places = np.repeat(ends[numbers] - after, sizes) + np.arange(after[-1])
+        return by_rank[found][places], np.diff(after[np.cumsum(list(map(len, words))) - 1], prepend=0)
 
     return encode
 
 
-def _chopped(words: list[str]) -> list[str]:
+def _chopped(word: str) -> str:
     """Merging a long pre-token is slow, so it is cut, before a space if there is one."""
-    if max(map(len, words), default=0) <= _LONGEST:
-        return words
-    return [part for word in words for part in (_CHOP.findall(word) if len(word) > _LONGEST else [word])]
+    return "\0".join(_CHOP.findall(word)) if len(word) > _LONGEST else word
 
 
 def _joined(encoded: list[NDArray[np.int32]]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:

@@ -24,7 +24,7 @@ class SentencePieceBpe(SpaceMarked):
         lowest = min((score for score in scores.values() if score > _LAST), default=0.0)
         new_scores = {piece: lowest - place for place, piece in enumerate(ordered, 1)}
 
-        merges = self.spec["model"]["merges"]
+        merges = self.merges
         at = len(merges)
         while at and scores.get("".join(merges[at - 1]), 0) < _LAST:
             at -= 1

@@ -11,7 +11,7 @@ def pieces_model(vocab: Vocab) -> spm.Model | None:
         return None
     scores = vocab.scores
     if vocab.merging:
-        made = dict.fromkeys("".join(merge) for merge in vocab.spec["model"]["merges"])
+        made = dict.fromkeys("".join(merge) for merge in vocab.merges)
         letters = [token for token in vocab.tokens if len(token) == 1]
         scores = {piece: -float(rank) for rank, piece in enumerate([*made, *letters]) if piece not in vocab.reserved}
     kinds = dict.fromkeys(scores, spm.NORMAL) | dict.fromkeys(vocab.byte_tokens, spm.BYTE)

@@ -143,7 +143,7 @@ class Vocab(ABC):
         if self.scoring:
             return {token: place for place, token in enumerate(sorted(self.scores, key=lambda t: -self.scores[t]))}
         # Trainers hand out ids in the order of the merges, but a file may have been sorted, or a merge put off.
-        made = dict.fromkeys(map("".join, self.spec["model"].get("merges", ())))
+        made = dict.fromkeys(map("".join, self.merges))
         return self.ids | {token: min(place + 256, self.ids[token]) for place, token in enumerate(made)}
 
     def legible(self, token: str) -> bytes:
@@ -161,6 +161,12 @@ class Vocab(ABC):
     def ids(self) -> dict[str, int]:
         vocab: dict[str, int] = self.spec["model"]["vocab"]
         return vocab
+
+    @cached_property
+    def merges(self) -> list[Sequence[str]]:
+        """`stored.load` leaves them as JSON, since most stages only pass them on."""
+        merges = self.spec["model"].get("merges", [])
+        return msgspec.json.decode(merges, type=list[Any]) if isinstance(merges, msgspec.Raw) else list(merges)
 
     @cached_property
     def added(self) -> dict[str, Json]:
@@ -358,7 +364,7 @@ class Vocab(ABC):
 
     @cached_property
     def _merge_paths(self) -> MergePaths:
-        return MergePaths(self.spec["model"]["merges"])
+        return MergePaths(self.merges)
 
     def _characters(self, token: str) -> list[str]:
         return list(token)
@@ -370,7 +376,7 @@ class Vocab(ABC):
     def _model_in(self, ids: dict[str, int]) -> Json:
         model: Json = self.spec["model"] | {"vocab": ids}
         if "merges" in model and len(ids) < len(self.tokens):
-            model["merges"] = [(a, b) for a, b in model["merges"] if a in ids and b in ids and a + b in ids]
+            model["merges"] = [(a, b) for a, b in self.merges if a in ids and b in ids and a + b in ids]
         return model
 
     def _pre_token(self, text: str, term: str) -> str:

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from msgspec import Raw, json
+
 from tokgraft.families import spm
 from tokgraft.families.registry import recognise
 from tokgraft.families.vocab import Json, Vocab
@@ -13,10 +15,17 @@ def load(folder: Path) -> Vocab:
     """Open a folder that an earlier stage wrote. `loading.read` opens anyone's tokenizer."""
     model = folder / "tokenizer.model"
     return recognise(
-        read_json(folder / "tokenizer.json"),
+        _spec(read_json(folder / "tokenizer.json", dict[str, Raw])),
         read_json(folder / "tokenizer_config.json"),
         spm.parse(model) if model.exists() else None,
     )
+
+
+def _spec(parts: dict[str, Raw]) -> Json:
+    """All but the merges, which take most of the time and memory. `Vocab.merges` decodes them when asked."""
+    model = json.decode(parts["model"], type=dict[str, Raw])
+    model = {key: value if key == "merges" else json.decode(value) for key, value in model.items()}
+    return {key: model if key == "model" else json.decode(value) for key, value in parts.items()}
 
 
 def load_base(folder: Path) -> Vocab | None:

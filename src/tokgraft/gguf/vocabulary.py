@@ -131,7 +131,7 @@ def _byte_level(tokenizer: ByteLevelBpe, inexact: bool) -> Vocabulary:
         if not inexact:
             raise _refusal(reason, "Pass --inexact to accept that")
         notes.append(f"llama.cpp differs in one way: {reason}.")
-    merges = [" ".join(pair) for pair in model["merges"]]
+    merges = [" ".join(pair) for pair in tokenizer.merges]
     return Vocabulary("gpt2", tokenizer.tokens, _types(tokenizer), {"pre": name, "merges": merges}, notes=notes)
 
 
@@ -233,7 +233,7 @@ def without_new_merges(tokenizer: Vocab, first: int) -> Vocab:
     if not isinstance(tokenizer, ByteLevelBpe):
         return tokenizer
     model = tokenizer.spec["model"]
-    merges = [pair for pair in model["merges"] if tokenizer.ids["".join(pair)] < first]
+    merges = [pair for pair in tokenizer.merges if tokenizer.ids["".join(pair)] < first]
     vocab = {token: id for token, id in model["vocab"].items() if id < first}
     added = [token for token in tokenizer.spec["added_tokens"] if token["id"] < first]
     return tokenizer.edited(model=model | {"merges": merges, "vocab": vocab}, added_tokens=added)

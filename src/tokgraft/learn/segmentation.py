@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from tokgraft.families.learned import Learned
 from tokgraft.families.presegment import prepare
 from tokgraft.families.vocab import Vocab
 from tokgraft.util.codes import Codes, from_codes, to_codes
-from tokgraft.util.progress import Progress
+from tokgraft.util.forking import forked_map
 
 _LONGEST_RUN = 512
 """Symbols between two cuts. It keeps the trainers linear on text without punctuation."""
@@ -38,21 +37,19 @@ def cut_up(
     texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
     if runtime:
         texts = [[prepare(document, runtime) for document in documents] for documents in texts]
-    encoder, progress = _complete(tokenizer, texts), Progress()
-    with ThreadPoolExecutor(threads) as pool:
-        encoded = list(progress.over(pool.map(stream(encoder), texts), len(texts), "a shard encoded"))
-        alphabet = _Alphabet(encoder, [ids for ids, _ in encoded], open, split_digits)
+    encoder = _complete(tokenizer, texts)
+    encoded = forked_map(stream(encoder), texts, threads, "a shard encoded")
+    alphabet = _Alphabet(encoder, [ids for ids, _ in encoded], open, split_digits)
 
-        def pack(passage: Passage, found: tuple[NDArray[np.int32], NDArray[np.int64]]) -> Packed:
-            ids, sizes = found
-            numbers = _numbers(passage, sizes)
-            symbols, starts, numbers = _mark(alphabet.places[ids], numbers, alphabet, words, scripts, split_digits)
-            edges = np.flatnonzero(np.diff(numbers, prepend=-1)).astype(np.uint32)
-            arrays = symbols, starts, edges, numbers[edges].astype(np.uint32)
-            return Packed(passage.weight, *(array.tobytes() for array in arrays))
+    def pack(at: int) -> Packed:
+        ids, sizes = encoded[at]
+        numbers = _numbers(passages[at], sizes)
+        symbols, starts, numbers = _mark(alphabet.places[ids], numbers, alphabet, words, scripts, split_digits)
+        edges = np.flatnonzero(np.diff(numbers, prepend=-1)).astype(np.uint32)
+        arrays = symbols, starts, edges, numbers[edges].astype(np.uint32)
+        return Packed(passages[at].weight, *(array.tobytes() for array in arrays))
 
-        packed = list(progress.over(pool.map(pack, passages, encoded), len(texts), "a shard cut into words"))
-    return Segmented(alphabet.pieces, packed)
+    return Segmented(alphabet.pieces, forked_map(pack, range(len(texts)), threads, "a shard cut into words"))
 
 
 def is_decomposed(passages: list[Passage], tokenizer: Vocab) -> bool:
@@ -88,7 +85,8 @@ def _without(marks: list[str], tokenizer: Vocab, documents: list[str]) -> list[s
     added = [token for token in tokenizer.added if tokenizer.merging or tokenizer.kind(token) == "special"]
     special = [*marks, MARK, *added, *tokenizer.unmatched]
     whole = "\n".join(documents)
-    present = sorted((token for token in special if token in whole), key=len, reverse=True)
+    begun = {start for start in {token[:2] for token in special} if start in whole}  # Many tokens start alike.
+    present = sorted((token for token in special if token[:2] in begun and token in whole), key=len, reverse=True)
     if not present:
         return documents
     pattern = re.compile("|".join(map(re.escape, present)))
@@ -120,7 +118,7 @@ class _Alphabet:
         self.pieces = ["", *(encoder.tokens[id] for id in np.flatnonzero(used).tolist())]
 
         spelled = [b"\n", *map(encoder.spell, self.pieces[1:])]
-        self.spelled = np.array(spelled, object)
+        self.spelled = np.array([text.decode("latin-1") for text in spelled], object)  # These join faster than bytes.
         self.characters = np.array([len(text.translate(None, bytes(range(0x80, 0xC0)))) for text in spelled])
         self.begins_character = np.array([text[0] & 0xC0 != 0x80 for text in spelled])
         barred = re.compile(r"[\n\r]|  " + (r"|\d.|.\d" if split_digits else ""))
@@ -137,7 +135,7 @@ def _mark(
     split_digits: bool,
 ) -> tuple[Codes, Mask, NDArray[np.int64]]:
     """Insert the cuts, and say for each symbol whether a word starts with it and which document it is in."""
-    text = b"".join(alphabet.spelled[symbols].tolist()).decode(errors="ignore")
+    text = "".join(alphabet.spelled[symbols].tolist()).encode("latin-1").decode(errors="ignore")
     codes = to_codes(text + "\n")
     ends = np.minimum(np.cumsum(alphabet.characters[symbols]), len(text))
     begins = np.concatenate([[0], ends[:-1]])

@@ -1,7 +1,10 @@
 """From candidates to a ranking that keeps the promises at every size."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.learned import Learned
@@ -11,13 +14,14 @@ from tokgraft.learn.candidates import Candidates
 from tokgraft.learn.pruning import rank
 from tokgraft.learn.ranking import Ranking
 from tokgraft.learn.splitters import Lattice, Merges
+from tokgraft.util.forking import forked_map
 
 _UNKNOWN = 4.0
 """What it is worth, in tokens, that a character is not lost as unknown."""
 
 
 def select(
-    pool: Candidates, stock: Vocab, required_terms: Sequence[str], protected: Sequence[str], most: int
+    pool: Candidates, stock: Vocab, required_terms: Sequence[str], protected: Sequence[str], most: int, threads: int = 1
 ) -> Ranking:
     """Try the candidates on the real tokenizer, and rank those that are fit.
 
@@ -36,8 +40,13 @@ def select(
         trial = _Trial(pool, stock, terms, barred)
         if stock.merging and not (terms or protected or stock.preprocesses):
             return trial.ranking()  # Only merges stand between text and tokens, and `Merges` has followed those.
-        ranking = None if stock.merging or protected else trial.ranking()
-        if not (unfit := trial.unfit(protected, ranking.tokens[: max(most, ranking.required)] if ranking else None)):
+        if stock.merging and not protected and threads > 1:  # Then all are nearly always fit.
+            steps: list[Any] = [trial.ranking, partial(trial.unfit, ())]
+            ranking, unfit = forked_map(operator.call, steps, threads)
+        else:
+            ranking = None if stock.merging or protected else trial.ranking()
+            unfit = trial.unfit(protected, ranking.tokens[: max(most, ranking.required)] if ranking else None)
+        if not unfit:
             return ranking or trial.ranking()
         barred |= unfit
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from tokgraft.corpus import shards
 from tokgraft.corpus.shards import Segmented
-from tokgraft.corpus.words import Mask
+from tokgraft.corpus.words import Mask, spread
 from tokgraft.families import spm
 from tokgraft.util.codes import Codes, from_codes, to_codes
 
@@ -23,6 +23,7 @@ FIRST = 0x20000
 """The code point of symbol 0, the cut."""
 _STRETCH = 2000
 """Symbols in a stretch, about a page."""
+_BITS = 22
 MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -128,14 +129,27 @@ class SymbolText:
         processor = spm.processor(spm.new(spm.BPE, [*pieces, ("<unk>", 0, spm.UNKNOWN)]))
         lengths = np.fromiter(map(len, names), np.int64)
 
+        within = to_codes("".join(codes)) - np.uint32(FIRST)
+        joinable = np.zeros(1 << _BITS, bool)
+        joinable[np.delete(_pair_slots(within), np.cumsum(lengths[len(self.names) :])[:-1] - 1)] = True
+
         def encode(passage: SymbolRun) -> SymbolRun:
-            text = from_codes(passage.symbols + FIRST)
-            edges = [*np.flatnonzero(passage.symbols == 0)[::16].tolist(), len(text)]
-            lines = [text[start:end] for start, end in pairwise(edges)]
-            symbols = np.concatenate(processor.encode(lines, return_type="numpy", num_threads=1)).astype(np.uint32)
-            sizes = lengths[symbols]
-            places = np.cumsum(sizes) - sizes
-            return SymbolRun(passage.weight, symbols, passage.starts[places], passage.documents.among(places))
+            """Most symbols have no neighbour that any code puts beside them, and needn't be looked at."""
+            joined = np.concatenate([[False], joinable[_pair_slots(passage.symbols)], [False]])
+            asked = np.flatnonzero(joined[:-1] | joined[1:])
+            firsts = ~joined[asked]
+            text = spread(passage.symbols[asked], firsts, 0)
+            edges = [*np.flatnonzero(spread(np.zeros(len(asked), bool), firsts, True))[::16].tolist(), len(text)]
+            whole = from_codes(text + FIRST)
+            lines = [whole[start:end] for start, end in pairwise(edges)] or [""]
+            found = np.concatenate(processor.encode(lines, return_type="numpy", num_threads=1))
+            origins = spread(asked, firsts, -1)[np.cumsum(lengths[found]) - lengths[found]]
+            symbols, kept = passage.symbols.copy(), np.ones(len(passage.symbols), bool)
+            kept[asked] = False
+            found, origins = found[origins >= 0], origins[origins >= 0]
+            symbols[origins], kept[origins] = found, True
+            places = np.flatnonzero(kept)
+            return SymbolRun(passage.weight, symbols[places], passage.starts[places], passage.documents.among(places))
 
         with ThreadPoolExecutor(self.threads) as pool:
             return replace(self, names=names, passages=list(pool.map(encode, self.passages)))
@@ -158,6 +172,12 @@ class SymbolText:
     def spelling(self) -> dict[int, str]:
         """For `str.translate`: from a code to the names of its symbols."""
         return dict(enumerate(self.names, FIRST))
+
+
+def _pair_slots(symbols: Codes) -> NDArray[np.int64]:
+    """A hash of each pair of neighbours."""
+    keys = symbols[:-1].astype(np.uint64) << np.uint64(32) | symbols[1:]
+    return (keys * MIX >> np.uint64(64 - _BITS)).view(np.int64)
 
 
 def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

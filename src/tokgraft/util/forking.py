@@ -2,31 +2,43 @@
 
 import multiprocessing
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
+
+from tokgraft.util.progress import Progress
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_function: Callable[[Any], Any]
+_function: Callable[[int], Any]
 
 
-def forked_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]:
-    """Only items and results are copied. The last item starts first, since it tends to be the largest."""
-    if min(workers, len(items)) == 1:
-        return list(map(function, items))
+def forked_map(function: Callable[[T], R], items: Sequence[T], workers: int, what: str = "") -> list[R]:
+    """Only results are copied. The last item starts first, since it tends to be the largest.
+
+    With `what`, a long run says how much of that is done.
+    """
+
+    def all_of(results: Iterable[R]) -> list[R]:
+        return list(Progress().over(results, len(items), what) if what else results)
+
+    if min(workers, len(items)) <= 1:
+        return all_of(map(function, items))
+    with forked_pool(min(workers, len(items)), lambda at: function(items[at])) as pool:
+        return all_of(pool.map(_call, range(len(items))[::-1]))[::-1]
+
+
+def forked_pool(workers: int, shared: Callable[[int], Any] = id) -> ProcessPoolExecutor:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "true")  # Unset, tokenizers warns at every fork.
-    context = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(min(workers, len(items)), context, _adopt, (function,)) as pool:
-        return list(pool.map(_call, items[::-1]))[::-1]
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (shared,))
 
 
-def _adopt(function: Callable[[Any], Any]) -> None:
+def _adopt(function: Callable[[int], Any]) -> None:
     global _function
     _function = function
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # Its threads don't survive a fork.
 
 
-def _call(item: Any) -> Any:
-    return _function(item)
+def _call(at: int) -> Any:
+    return _function(at)
