@@ -22,7 +22,7 @@ from tokgraft.formats import vocab_files
 from tokgraft.formats.layout import TEKKEN
 from tokgraft.formats.raw_ids import model_file
 from tokgraft.formats.tekken import read_tekken
-from tokgraft.util.text import read_lines, read_object, read_settings
+from tokgraft.util.text import read_object, read_settings, read_text
 
 log = logging.getLogger("tokgraft")
 
@@ -84,14 +84,15 @@ def _needs_remote_code(folder: Path) -> bool:
 
 
 def read_file(file: Path) -> Vocab:
-    return _from_backend(_backend(file), CONFIG)
+    stored = _backend(file)
+    return _running_on(stored, _from_backend(stored, CONFIG))
 
 
-def read_folder(folder: Path, to_extend: bool) -> Vocab:
+def read_folder(folder: Path, to_extend: bool, auto: Any = None) -> Vocab:
     """`tokenizer.json` is the truth about the ids, and transformers knows the settings that its class implies."""
     file = folder / "tokenizer.json"
     stored = _backend(file) if file.exists() else None
-    auto = auto_tokenizer(folder)
+    auto = auto_tokenizer(folder) if auto is None else auto
     if not hasattr(auto, "backend_tokenizer"):
         raise TokgraftError(f"{folder} has no tokenizer.json, and transformers can't make one. Name its `.model` file.")
     if to_extend:
@@ -114,12 +115,19 @@ def read_folder(folder: Path, to_extend: bool) -> Vocab:
     if (folder / TEKKEN).is_file():
         return _cut_as_tekken(tokenizer, folder / TEKKEN)
     if not (model := model_file(folder)):
-        return tokenizer
+        return _running_on(stored, tokenizer)
     spec, proto = tokenizer.spec, _laid_out(spm.without_paths(spm.parse(model)), tokenizer)
     if not stored and isinstance(tokenizer, SentencePieceBpe):
         # transformers 5 orders merges by id and not by score, which changes Mistral's runs of spaces.
         spec = spec | {"model": spec["model"] | {"merges": merges_of(spm.pieces_of(proto))}}
-    return recognise(spec, tokenizer.config, proto)
+    return _running_on(stored, recognise(spec, tokenizer.config, proto))
+
+
+def _running_on(stored: Tokenizer | None, tokenizer: Vocab) -> Vocab:
+    """Loading a large vocabulary takes a second. If `_from_backend` changed nothing, it needn't be loaded again."""
+    if stored and not (stored.padding or stored.truncation) and stored.get_vocab_size(False) == len(tokenizer.tokens):
+        tokenizer.backend = stored
+    return tokenizer
 
 
 def _cut_as_tekken(tokenizer: Vocab, file: Path) -> Vocab:
@@ -180,7 +188,7 @@ def _class_name(auto: Any, declared: object) -> str:
 
 
 def _backend(file: Path) -> Tokenizer:
-    text = "\n".join(read_lines(file))
+    text = "".join(read_text(file))
     try:
         return Tokenizer.from_str(text)
     except Exception as error:  # tokenizers raises a bare Exception.

@@ -16,17 +16,24 @@ from tokgraft.util.text import read_object, read_settings
 
 
 def read(
-    path: Path, options: BaseOptions | None = None, *, exact: bool = True, to_extend: bool = False, to_run: bool = False
+    path: Path,
+    options: BaseOptions | None = None,
+    *,
+    exact: bool = True,
+    to_extend: bool = False,
+    to_run: bool = False,
+    auto: object = None,
 ) -> Vocab:
     """Open a folder or a file, as a tokenizer whose `tokenizer.json` gives its ids.
 
     Without `exact`, a list of tokens with no algorithm is accepted too. `to_extend` refuses a class whose behaviour
-    can't be kept. `to_run` is for a `Codec`, which also follows what no `tokenizer.json` can say.
+    can't be kept. `to_run` is for a `Codec`, which also follows what no `tokenizer.json` can say. `auto` is the
+    folder in transformers, if the caller has loaded that already.
     """
     options = options or BaseOptions()
     if is_hub_folder(path):
         vocab_files.check_options(path, options)
-        return (_without_transformers(path) if to_run else None) or huggingface.read_folder(path, to_extend)
+        return (_without_transformers(path) if to_run else None) or huggingface.read_folder(path, to_extend, auto)
     path = main_file(path)
     if kind_of(path) == "json":
         content = read_object(path)

@@ -17,7 +17,7 @@ from tokgraft.formats.ranks import Ranks, read_ranks
 from tokgraft.formats.raw_ids import model_file
 from tokgraft.formats.sniffing import kind_of
 from tokgraft.formats.tekken import is_tekken, read_tekken
-from tokgraft.util.text import read_lines
+from tokgraft.util.text import read_text
 
 Answers = list[list[int] | None]
 """The ids of each text, or None where the encoder has no say."""
@@ -33,7 +33,7 @@ def by_own_encoders(path: Path, options: BaseOptions, base: Vocab, texts: Sequen
         if kind_of(each) == "ranks" and (answers := _by_tiktoken(read_ranks(each, options), texts)):
             found["tiktoken"] = answers
         elif kind_of(each) == "json":
-            content = "\n".join(read_lines(each))
+            content = "".join(read_text(each))
             if regex.search(r'"model"\s*:\s*\{', content):
                 found["tokenizers"] = _by_tokenizers(Tokenizer.from_str(content), texts)
             elif is_tekken(parsed := json.loads(content)):

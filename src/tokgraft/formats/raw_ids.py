@@ -13,7 +13,7 @@ from tokgraft.families import spm
 from tokgraft.formats.layout import MODEL_FILES, is_hub_folder, main_file
 from tokgraft.formats.sniffing import kind_of
 from tokgraft.formats.tekken import is_tekken
-from tokgraft.util.text import read_lines, read_object
+from tokgraft.util.text import read_lines, read_object, read_text
 
 Entry = tuple[str, int]
 
@@ -78,7 +78,7 @@ def _model(file: Path) -> Listing:
 def _main(file: Path) -> Listing | None:
     if kind_of(file) == "lines":
         return Listing(file.name, _numbered("\n".join(read_lines(file)).rstrip("\n").split("\n")), [])
-    text = "\n".join(read_lines(file))
+    text = "".join(read_text(file))
     try:
         content = json.loads(text, object_pairs_hook=_Object)
     except json.JSONDecodeError:

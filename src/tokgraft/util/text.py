@@ -99,7 +99,7 @@ def too_long(place: str) -> TokgraftError:
 
 def read_object(path: Path) -> Any:
     try:
-        return json.loads("\n".join(read_lines(path)))
+        return json.loads("".join(read_text(path)))
     except json.JSONDecodeError as error:
         raise TokgraftError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend the file.") from None
 

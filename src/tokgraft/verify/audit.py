@@ -15,6 +15,7 @@ from tokgraft.families.vocab import Vocab
 from tokgraft.formats import huggingface, loading
 from tokgraft.formats.layout import is_hub_folder
 from tokgraft.formats.raw_ids import Declared, Listing, declared, model_file
+from tokgraft.util.forking import forked_pool
 from tokgraft.util.spelling import readable
 from tokgraft.verify import checks
 from tokgraft.verify.checks import Encoded
@@ -40,15 +41,20 @@ def audit(
     if not is_hub_folder(path) and model_file(path):
         # A model is judged by the base's model: the base's tokenizer.json may treat spaces in another way.
         base_path = model_file(base_path) or base_path
-    base, files = loading.read(base_path, base_options), declared(path)
-    findings = _files(files, base_path)
-    try:
-        result = loading.read(path, options)
-        _ = result.backend, result.processor
-    except Exception:  # What a library raises on damage that is already listed adds nothing.
+    with forked_pool(1) as pool:  # This reads the files all over again, on another core.
+        listed = pool.submit(_files, path, base_path)
+        base, damage = loading.read(base_path, base_options), None
+        try:
+            auto = huggingface.auto_tokenizer(path) if is_hub_folder(path) else None
+            result = loading.read(path, options, auto=auto)
+            _ = result.backend, result.processor
+        except Exception as error:
+            damage = error
+        findings = listed.result()
+    if damage:
         if not any(each.broken for each in findings):
-            raise
-        findings.append(_declared_ids_kept(files, base))
+            raise damage
+        findings.append(_declared_ids_kept(declared(path), base))  # What a library says of listed damage adds nothing.
         return Audit(False, False, sorted(findings, key=lambda each: each.promise))
 
     new, old = (Encoded(tokenizer, [*PROBES, *around(base.added), *texts]) for tokenizer in (result, base))
@@ -64,8 +70,8 @@ def audit(
         checks.round_trips(new, old, dropped_characters(result, base, idmap) if idmap.trims else ()),
         checks.libraries_agree(new, old),
     ]
-    if is_hub_folder(path):
-        findings.append(_transformers_agrees(path, new, base_path, old))
+    if auto is not None:
+        findings.append(_transformers_agrees(auto, new, base_path, old))
     return Audit(not any(each.broken for each in findings), True, sorted(findings, key=lambda each: each.promise))
 
 
@@ -74,7 +80,7 @@ def _is_learned(tokenizer: Vocab, token: str) -> bool:
     return tokenizer.kind(token) == "user_defined" or token not in tokenizer.reserved
 
 
-def _files(files: Declared, base_path: Path) -> list[Finding]:
+def _files(path: Path, base_path: Path) -> list[Finding]:
     """The base's own oddities, such as fairseq's shifted ids, are not held against the extension."""
     tests = {
         Check("files_load", 1, "The files load"): _refusals,
@@ -82,7 +88,7 @@ def _files(files: Declared, base_path: Path) -> list[Finding]:
         Check("files_agree", 1, "The files agree on every id, and loading moves none"): _disagreements,
         Check("files_tokens", 3, "No token is empty or listed twice"): _repeated,
     }
-    if not files.listings:
+    if not (files := declared(path)).listings:
         return [check.skipped("the format declares no ids") for check in tests]
     names, found = f"files: {', '.join(listing.name for listing in files.listings)}", []
     for check, test in tests.items():
@@ -180,9 +186,9 @@ def _shown(tokenizer: Vocab, tokens: Sequence[str]) -> str:
     return "[" + ", ".join(f"'{readable(tokenizer.legible(token))}'" for token in tokens) + "]"
 
 
-def _transformers_agrees(path: Path, result: Encoded, base_path: Path, base: Encoded) -> Finding:
+def _transformers_agrees(auto: object, result: Encoded, base_path: Path, base: Encoded) -> Finding:
     """Some model classes rebuild the pipeline. Texts on which that already shows for the base are left out."""
-    differences = checks.auto_differences(result, huggingface.auto_tokenizer(path), PROBES)
+    differences = checks.auto_differences(result, auto, PROBES)
     inherits = differences and is_hub_folder(base_path)
     inherited = checks.auto_differences(base, huggingface.auto_tokenizer(base_path), PROBES) if inherits else {}
     return checks.transformers_finding(result.texts, differences, inherited.keys() - {""})
