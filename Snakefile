@@ -1,5 +1,6 @@
 # base, ingest → sample → segment → train → reindex → inject → map → verify → publish → report, model
 #
+# baseline runs beside segment and train, and gives verify the base's side of each comparison.
 # `mode: replace` and `mode: trim` put count → cull between train and reindex.
 # Each rule shows its settings and names its script in workflow/scripts/, which calls one function of tokgraft.stages.
 

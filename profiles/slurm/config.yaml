@@ -27,6 +27,7 @@ set-resources:
   train: {mem_mb: 6000, runtime: 120}
   count: {mem_mb: 2500, runtime: 240}  # it encodes the whole corpus
   cull: {mem_mb: 3000, runtime: 20}
+  baseline: {mem_mb: 3000, runtime: 20}
   verify: {mem_mb: 6000, runtime: 30}
   publish: {mem_mb: 500}
   model: {mem_mb: 8000, runtime: 60}  # calibration needs more, and a GPU: see docs/clusters.md

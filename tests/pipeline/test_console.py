@@ -10,6 +10,7 @@ import subprocess
 import sys
 import termios
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -82,13 +83,16 @@ def test_a_terminal_gets_a_live_bar_and_ctrl_c_one_line(tmp_path, llama_style):
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait() != 0
     shown = os.read(ours, 1 << 16).decode()
-    assert re.search(r"\r\|.{20}\| [1-4]/12 jobs", shown) and "Traceback" not in shown
+    assert re.search(r"\r\|.{20}\| [1-5]/13 jobs", shown) and "Traceback" not in shown
     assert shown.splitlines()[-1] == "tokgraft: Interrupted. Run the same command again to finish the build."
 
 
 def test_a_killed_job_is_named(tmp_path, llama_style):
     process = in_training(tmp_path, llama_style, stderr=subprocess.PIPE, encoding="utf-8")
-    psutil.Process(process.pid).children(recursive=True)[-1].kill()
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if any(file.path.endswith("train.log") for file in child.open_files()):
+                child.kill()
     assert "The job train was killed (SIGKILL)" in process.communicate()[1].splitlines()[-1]
 
 

@@ -47,17 +47,19 @@ def test_a_change_reruns_what_depends_on_it(tmp_path, llama_style):
     corpus.touch()
     assert rerun(tmp_path, **config) == set()
     config["special_tokens"] = ["<|tool|>"]
-    assert rerun(tmp_path, **config) == LATE
+    assert rerun(tmp_path, **config) == LATE | {"baseline"}  # The token is among the probes.
     config["new_tokens"] = [100, 200]
     assert rerun(tmp_path, **config) == LATE | {"reindex"}
     config["special_tokens"] = ["mmHg"]  # The corpus holds this one.
+    assert rerun(tmp_path, **config) == LATE | {"reindex", "train", "segment", "baseline"}
+    config["scripts"] = ["Han"]
     assert rerun(tmp_path, **config) == LATE | {"reindex", "train", "segment"}
 
     shutil.rmtree(tmp_path / ".snakemake")
     status = corpus.stat()
     corpus.write_bytes(corpus.read_bytes().replace("心肌".encode(), "肌心".encode()))
     os.utime(corpus, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert rerun(tmp_path, **config) == LATE | {"reindex", "train", "segment", "sample", "ingest"}
+    assert rerun(tmp_path, **config) == LATE | {"reindex", "train", "segment", "baseline", "sample", "ingest"}
 
 
 def test_a_change_to_the_package_changes_what_every_job_depends_on(monkeypatch, tmp_path):

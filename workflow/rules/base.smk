@@ -10,6 +10,7 @@ rule base:
         stock=directory(plan.work / "stock"),
     log:
         plan.root / "logs/base.log",
+    priority: 1  # It takes longer than reading most corpora.
     conda:
         "../../envs/tokgraft.yaml"
     params:

@@ -1,6 +1,34 @@
 # In: the unverified folders. Out: results/<name>/<size>/ for each size, and the report.
 
 
+# See what the base does with the held-out text. It books no core, and fills those that segment and train leave idle.
+rule baseline:
+    input:
+        settings=session.settings(
+            "baseline",
+            stages.BaselineSettings(
+                specials=asked.special_names,
+                runtime=asked.runtime,
+                base_path=plan.base,
+                base_options=asked.base_options,
+            ),
+        ),
+        original=rules.base.output.original,
+        stock=rules.base.output.stock,
+        heldout=rules.sample.output.heldout,
+    output:
+        observed=plan.work / "baseline.json",
+    log:
+        plan.root / "logs/baseline.log",
+    conda:
+        "../../envs/tokgraft.yaml"
+    threads: 1 if workflow.resource_settings.cores in (None, 1) else 0
+    params:
+        call=session.script("baseline.py"),
+    shell:
+        "{params.call} --log {log:q}"
+
+
 # Check the promises on every size.
 rule verify:
     input:
@@ -17,9 +45,6 @@ rule verify:
                 specials=asked.special_names,
                 required_terms=plan.terms,
                 protect=plan.protect,
-                runtime=asked.runtime,
-                base_path=plan.base,
-                base_options=asked.base_options,
                 changed=asked.changed_behaviour,
                 min_documents=asked.min_documents,
             ),
@@ -29,6 +54,7 @@ rule verify:
         stock=rules.base.output.stock,
         segmented=expand(rules.segment.output.segmented, shard=plan.shards if asked.might_open else []),
         heldout=rules.sample.output.heldout,
+        baseline=rules.baseline.output.observed,
     output:
         verdicts=plan.work / "verdicts.json",
         measured=plan.work / "measured.msgpack",

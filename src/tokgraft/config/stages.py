@@ -106,6 +106,13 @@ class MapSettings(Settings, frozen=True):
     respelled: bool
 
 
+class BaselineSettings(Settings, frozen=True):
+    specials: tuple[str, ...]
+    runtime: Runtime | None
+    base_path: Path | None
+    base_options: BaseOptions
+
+
 class VerifySettings(Settings, frozen=True):
     sizes: list[int]
     expect: dict[int, str]
@@ -114,9 +121,6 @@ class VerifySettings(Settings, frozen=True):
     specials: tuple[str, ...]
     required_terms: tuple[str, ...]
     protect: tuple[InputFile, ...]
-    runtime: Runtime | None
-    base_path: Path | None
-    base_options: BaseOptions
     changed: tuple[str, ...]
     mode: Mode
     within: int

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from tokgraft.planning.closing import logged
 
-_QUICK = ("base", "sample", "reindex", "inject", "map", "publish", "report")
+_QUICK = ("base", "baseline", "sample", "reindex", "inject", "map", "publish", "report")
 """These rules get no plain line."""
 
 

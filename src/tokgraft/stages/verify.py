@@ -1,8 +1,8 @@
 """Check the promises on the finished folders, through the real loaders."""
 
 import logging
+import operator
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,16 @@ from tokgraft.config.groups import BaseOptions, Method, Mode, Runtime
 from tokgraft.config.sources import InputFile
 from tokgraft.corpus import shards
 from tokgraft.corpus.readers import read_all
-from tokgraft.corpus.shards import Passage
 from tokgraft.errors import TokgraftError
-from tokgraft.families.presegment import prepare
-from tokgraft.families.probes import PROBES, around
 from tokgraft.formats import stored
 from tokgraft.formats.huggingface import auto_class
 from tokgraft.learn.opening import advice
 from tokgraft.learn.symbols import SymbolText
-from tokgraft.util.files import to_json, write
+from tokgraft.util.files import read_json, to_json, write
 from tokgraft.util.forking import forked_map
-from tokgraft.verify.checks import Encoded
-from tokgraft.verify.measured import HeldoutIds, Measured
-from tokgraft.verify.sweep import SweepChecks, as_it_reads, nested, raise_if_broken
+from tokgraft.verify.baseline import Baseline, baseline_of
+from tokgraft.verify.measured import Measured
+from tokgraft.verify.sweep import SweepChecks, nested, raise_if_broken
 
 log = logging.getLogger("tokgraft")
 
@@ -57,40 +54,37 @@ def verify(
     replaced: tuple[str, ...] = (),
     segmented: Sequence[Path] = (),
     min_documents: int = 5,
+    baseline: Path | None = None,
 ) -> None:
-    """One job checks the whole sweep, so that transformers loads and the base encodes only once.
+    """One job checks the whole sweep, so that the base is read only once.
 
     `changed` names what the config asks to differ from the base, as `behaviour.observe` does. On `segmented`,
-    it tries what `boundaries: open` would save.
+    it tries what `boundaries: open` would save. Without the file of the `baseline` stage, it does that work too.
     """
     for size, version in (expect or {}).items():
         _check_version(folders[sizes.index(size)], size, version)
-    raw = [text for passage in shards.load(heldout, list[Passage]) for text in passage.documents]
-    documents = [prepare(document, runtime) for document in raw] if runtime else raw
-    log.info("checking the promises on %s held-out documents", f"{len(documents):,}")
     base, ground = stored.load_base(original), stored.load(stock)
-    reference = Encoded(base or ground, [*documents, *PROBES, *around([*specials, *(base or ground).added])])
-    with ThreadPoolExecutor(1) as pool:
-        _ = reference.tokenizer.backend
-        encoding = pool.submit(lambda: base and (reference.ids, reference.sentencepiece_ids))
-        auto_class()
-        encoding.result()
+    if baseline:
+        truth = read_json(baseline, Baseline)
+    else:
+        truth = baseline_of(base, ground, heldout, specials, runtime, base_path, base_options)
+    log.info("checking the promises on %s held-out documents", f"{truth.documents:,}")
+    auto_class()
+    if base and (protect or mode != "add" or base.scoring):
+        _ = base.backend  # Every size will ask for it.
 
-    sweep = SweepChecks(
-        base, ground, reference, len(documents), read_all(protect), method, specials, required_terms, mode, replaced
-    )
+    sweep = SweepChecks(base, ground, truth, read_all(protect), method, specials, required_terms, mode, replaced)
     tasks: list[Any] = [partial(sweep.check, folder) for folder in folders]
-    tasks.append(partial(sweep.check_base, base_path, base_options or BaseOptions()))
     most = within if mode == "trim" else sizes[-1] - len(ground.tokens) * total
     tasks.append(
         lambda: advice(SymbolText.load(segmented), ground, most, min_documents) if ground.cost_of_opening else []
     )
-    *checked, truth, advised = forked_map(lambda at: tasks[at](), range(len(tasks)), threads)
+    *checked, advised = forked_map(operator.call, tasks, threads)
 
     found: dict[int, Verdict] = {}
     smaller = None
     for size, each in zip(sizes, checked, strict=True):
-        findings = [*each.verdict.findings, *sweep.against(each, truth, changed), nested(each.learned, smaller, mode)]
+        findings = [*each.verdict.findings, *sweep.against(each, changed), nested(each.learned, smaller, mode)]
         raise_if_broken(findings, size)
         asked = within if mode == "trim" else size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
         findings.sort(key=lambda finding: finding.promise)
@@ -101,10 +95,10 @@ def verify(
             "This release of transformers gives the base other ids than its own files do, on %d of %d texts. "
             "The result has the ids of the files.",
             len(truth.differences),
-            len(sweep.sample),
+            len(truth.sample),
         )
-    unextended = HeldoutIds.of(as_it_reads(base, raw) if runtime else reference.ids[: len(raw)]) if base else None
-    shards.save(measured, Measured(unextended, {size: each.heldout for size, each in zip(sizes, checked, strict=True)}))
+    ids = {size: each.heldout for size, each in zip(sizes, checked, strict=True)}
+    shards.save(measured, Measured(truth.heldout, ids))
     write(verdicts, to_json(found))
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgspec
+
 from tokgraft.artifact.manifest import Check, Finding
 
 CHECK = Check("behaviour", 10, "Templates, tags and settings work as the base's do")
@@ -12,7 +14,7 @@ CHECK = Check("behaviour", 10, "Templates, tags and settings work as the base's 
 _LANGUAGE = re.compile(r"[a-z]{2,3}_[A-Z][A-Za-z]{1,3}|__\w+__")
 _SETTINGS = ("model_max_length", "padding_side", "truncation_side", "clean_up_tokenization_spaces")
 
-Behaviour = dict[str, object]
+Behaviour = dict[str, Any]
 """By what was tried. A name starts with the key of the config that may change it, if there is one."""
 
 
@@ -22,7 +24,7 @@ def observe(auto: Any) -> Behaviour:
     seen |= {f"role {role}": token for role, token in auto.special_tokens_map.items() if isinstance(token, str)}
     seen |= {"chat_template": auto.chat_template, "template of one text": _frame(auto, "a")}
     seen["template of a pair"] = _frame(auto, "a", "b")
-    return seen | dict(_languages(auto))
+    return msgspec.json.decode(msgspec.json.encode(seen | dict(_languages(auto))), type=Behaviour)  # As it is stored.
 
 
 def _languages(auto: Any) -> Iterator[tuple[str, object]]:

@@ -1,8 +1,10 @@
 """The promises, checked on a tokenizer through the real libraries."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct, structs
 
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.manifest import Check, Finding
@@ -13,11 +15,24 @@ from tokgraft.families.vocab import Vocab
 IdLists = list[list[int]]
 
 
-class Encoded:
-    """Texts as one tokenizer encodes them. Each library runs once, and only if a check asks."""
+class Recorded(Struct, frozen=True):
+    """All that an `Encoded` finds out."""
 
-    def __init__(self, tokenizer: Vocab, texts: Sequence[str]) -> None:
+    ids: IdLists
+    sentencepiece_ids: IdLists | None
+    changed_by_tokenizers: set[int]
+    changed_by_sentencepiece: set[int]
+
+
+class Encoded:
+    """Texts as one tokenizer encodes them. Each library runs once, and only if a check asks for what isn't `known`."""
+
+    def __init__(self, tokenizer: Vocab, texts: Sequence[str], known: Recorded | None = None) -> None:
         self.tokenizer, self.texts = tokenizer, list(texts)
+        vars(self).update(structs.asdict(known) if known else {})
+
+    def recorded(self) -> Recorded:
+        return Recorded(self.ids, self.sentencepiece_ids, self.changed_by_tokenizers, self.changed_by_sentencepiece)
 
     @cached_property
     def ids(self) -> IdLists:
@@ -34,27 +49,31 @@ class Encoded:
         some.ids = [self.ids[at] for at in places]
         return some
 
-    def changed_by_tokenizers(self, places: Sequence[int]) -> set[int]:
-        """Which of these texts don't come back as they were."""
-        decoded = self.tokenizer.backend.decode_batch([self.ids[at] for at in places], skip_special_tokens=False)
-        return {at for at, text in zip(places, decoded, strict=True) if text != self.texts[at]}
+    @cached_property
+    def changed_by_tokenizers(self) -> set[int]:
+        """The places of the texts that don't come back as they were."""
+        return self._changed(self.tokenizer.backend.decode_batch(self.ids, skip_special_tokens=False))
 
-    def changed_by_sentencepiece(self, places: Sequence[int]) -> set[int]:
-        if not places or self.tokenizer.processor is None or self.sentencepiece_ids is None:
-            return set(places)
-        decoded = self.tokenizer.processor.decode([self.sentencepiece_ids[at] for at in places], num_threads=1)
-        return {at for at, text in zip(places, decoded, strict=True) if text != self.texts[at]}
+    @cached_property
+    def changed_by_sentencepiece(self) -> set[int]:
+        if not self.texts or self.tokenizer.processor is None or self.sentencepiece_ids is None:
+            return set(range(len(self.texts)))
+        return self._changed(self.tokenizer.processor.decode(self.sentencepiece_ids, num_threads=1))
+
+    def _changed(self, decoded: Sequence[str]) -> set[int]:
+        return {at for at, (text, back) in enumerate(zip(self.texts, decoded, strict=True)) if text != back}
 
 
 def ids_kept(result: Vocab, base: Vocab | None, idmap: IdMap, respelled: bool = False) -> Finding:
     """Promise 1. With `respelled`, a token may be written in another way as long as it stands for the same text."""
     tokens, loaded = result.tokens, result.backend.get_vocab(with_added_tokens=True)
     failures = [
-        f"{token!r} has id {id} in the file and {loaded.get(token)} once loaded"
-        for id, token in enumerate(tokens)
-        if loaded.get(token) != id
+        f"{token!r} has id {id} in the file and {found} once loaded"
+        for id, (token, found) in enumerate(zip(tokens, list(map(loaded.get, tokens)), strict=True))
+        if found != id
     ]
-    failures += [f"{token!r} appears at id {loaded[token]} on loading" for token in loaded.keys() - result.ids.keys()]
+    if failures or len(loaded) != len(tokens):
+        failures += [f"{t!r} appears at id {loaded[t]} on loading" for t in loaded.keys() - result.ids.keys()]
     failures += [
         f"id {id} is {piece!r} in tokenizer.model and {token!r} in tokenizer.json"
         for id, ((piece, _, _), token) in enumerate(zip(result.model_pieces, tokens, strict=False))
@@ -120,13 +139,9 @@ def reachable(result: Vocab, learned: Sequence[str]) -> Finding:
 
 def round_trips(result: Encoded, reference: Encoded, trimmed: Collection[str] = ()) -> Finding:
     """Promise 4. `reference` is the base or, from scratch, the empty tokenizer. `trimmed` characters are unknown."""
-    failed: set[int] = set()
-    libraries: list[Callable[[Encoded, Sequence[int]], set[int]]] = [Encoded.changed_by_tokenizers]
-    if result.tokenizer.has_model:
-        libraries.append(Encoded.changed_by_sentencepiece)
-    for changed_by in libraries:
-        changed = changed_by(result, range(len(result.texts)))
-        failed |= changed - changed_by(reference, sorted(changed)) if changed else set()
+    failed = result.changed_by_tokenizers and result.changed_by_tokenizers - reference.changed_by_tokenizers
+    if result.tokenizer.has_model and result.changed_by_sentencepiece:
+        failed = failed | result.changed_by_sentencepiece - reference.changed_by_sentencepiece
     marks = [t for t in _splitting(result.tokenizer) if t not in reference.tokenizer.added]
     marks += trimmed
     if result.tokenizer.has_model and not reference.tokenizer.has_model:

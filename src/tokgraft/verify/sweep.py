@@ -1,6 +1,7 @@
 """The checks of a whole sweep, which share the base and its encoding."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,28 +9,17 @@ from typing import NamedTuple
 from tokgraft.artifact.folder import Artifact
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.manifest import Check, Finding, Verdict
-from tokgraft.config.groups import BaseOptions, Method, Mode, Runtime
+from tokgraft.config.groups import Method, Mode
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes
-from tokgraft.families.presegment import CONFIG_KEY, prepare
 from tokgraft.families.probes import PROBES
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats.huggingface import auto_tokenizer
-from tokgraft.formats.layout import is_hub_folder
-from tokgraft.formats.originals import by_own_encoders
 from tokgraft.verify import behaviour, checks, removals
+from tokgraft.verify.baseline import Baseline
 from tokgraft.verify.behaviour import Behaviour
 from tokgraft.verify.checks import Encoded
 from tokgraft.verify.measured import HeldoutIds
-
-_SAMPLE = 50_000
-"""Characters of the held-out text that also go through transformers and the base's own encoder."""
-
-
-def as_it_reads(base: Vocab, documents: list[str]) -> list[list[int]]:
-    """The base's model gets text with the base's run-time segmentation, if any, and not with the result's."""
-    own = Runtime(**base.config.get(CONFIG_KEY) or {})
-    return base.encode([prepare(document, own) for document in documents])
 
 
 class _Checked(NamedTuple):
@@ -44,22 +34,13 @@ class _Checked(NamedTuple):
     behaviour: Behaviour
 
 
-class _Truth(NamedTuple):
-    """The base, in its own libraries."""
-
-    findings: list[Finding]
-    differences: dict[str, str]
-    behaviour: Behaviour | None
-
-
 @dataclass(frozen=True)
 class SweepChecks:
-    """What the checks of every size share. The texts are `documents` held-out ones and then the probes."""
+    """What the checks of every size share."""
 
     base: Vocab | None
     stock: Vocab
-    reference: Encoded
-    documents: int
+    baseline: Baseline
     protected: list[str]
     method: Method
     specials: Sequence[str]
@@ -67,29 +48,14 @@ class SweepChecks:
     mode: Mode
     replaced: Sequence[str]
 
-    @property
-    def sample(self) -> list[int]:
-        """The places of some documents, evenly spread, and of all probes."""
-        texts = self.reference.texts
-        step = 1 + sum(map(len, texts[: self.documents])) // _SAMPLE
-        return [*range(0, self.documents, step), *range(self.documents, len(texts))]
-
-    def check_base(self, path: Path | None, options: BaseOptions) -> _Truth:
-        if self.base is None or path is None:
-            return _Truth([], {}, None)
-        reading = self.reference.only(self.sample)
-        answers = by_own_encoders(path, options, self.base, reading.texts)
-        if not is_hub_folder(path):
-            return _Truth([checks.read_rightly(reading, answers)], {}, None)
-        auto = auto_tokenizer(path)
-        answers["AutoTokenizer"] = list(checks.auto_ids(auto, reading.texts))
-        differences = checks.auto_differences(reading, auto, PROBES)
-        return _Truth([checks.read_rightly(reading, answers)], differences, behaviour.observe(auto))
-
     def check(self, folder: Path) -> _Checked:
-        built, auto = Artifact.load(folder), auto_tokenizer(folder)
+        built = Artifact.load(folder)
         tokenizer = built.vocab
-        result = Encoded(tokenizer, self.reference.texts)
+        result, _ = Encoded(tokenizer, self.baseline.texts), tokenizer.backend
+        with ThreadPoolExecutor(1) as pool:  # Encoding lets go of the GIL, and loading holds it.
+            encoding = pool.submit(result.recorded)
+            auto = auto_tokenizer(folder)
+            encoding.result()
         specials = {token: tokenizer.ids[token] for token in self.specials}
         learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in specials}
         lost = (
@@ -106,13 +72,14 @@ class SweepChecks:
             removed=len(built.idmap.removed),
         )
         has_class = tokenizer.config["tokenizer_class"] != classes.PLAIN
-        differences = checks.auto_differences(result.only(self.sample), auto, PROBES)
-        heldout = HeldoutIds.of(result.ids[: self.documents])
+        differences = checks.auto_differences(result.only(self.baseline.sample), auto, PROBES)
+        heldout = HeldoutIds.of(result.ids[: self.baseline.documents])
         return _Checked(verdict, learned, heldout, has_class, differences, behaviour.observe(auto))
 
-    def against(self, size: _Checked, truth: _Truth, changed: tuple[str, ...]) -> list[Finding]:
+    def against(self, size: _Checked, changed: tuple[str, ...]) -> list[Finding]:
         """The findings that need both a size and the base."""
-        texts = [self.reference.texts[at] for at in self.sample]
+        truth = self.baseline
+        texts = [truth.texts[at] for at in truth.sample]
         inherited = truth.differences.keys() - {""} if size.has_class else ()
         findings = [*truth.findings, checks.transformers_finding(texts, size.differences, inherited)]
         if truth.behaviour is not None:
@@ -123,15 +90,16 @@ class SweepChecks:
 
     def _findings(self, idmap: IdMap, result: Encoded, learned: list[str], lost: list[str]) -> list[Finding]:
         tokenizer, unigram = result.tokenizer, self.method == "unigram"
+        reference = Encoded(self.base or self.stock, result.texts, self.baseline.encoded)
         findings = [
             checks.ids_kept(tokenizer, self.base, idmap, respelled=unigram),
             checks.reachable(tokenizer, learned),
             mapped(tokenizer, self.base, idmap),
-            checks.round_trips(result, self.reference, lost),
-            checks.libraries_agree(result, self.reference if self.base else None),
+            checks.round_trips(result, reference, lost),
+            checks.libraries_agree(result, reference if self.base else None),
         ]
         if self.base:
-            findings.append(checks.no_drift(result, self.reference, idmap, waived=unigram))
+            findings.append(checks.no_drift(result, reference, idmap, waived=unigram))
         if self.base and self.protected:
             findings.append(
                 checks.protected(Encoded(tokenizer, self.protected), Encoded(self.base, self.protected), idmap)
