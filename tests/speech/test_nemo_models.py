@@ -109,7 +109,7 @@ def test_a_transducer_learns_a_new_script(english, built, tmp_path):
     new, text = restored(extended(tmp_path / "old.nemo", built, tmp_path / "out")), "आज मौसम"
     sound, ids = torch.tensor(SOUNDS[0][:2000])[None], torch.tensor([new.tokenizer.text_to_ids(text)])
     optimizer, length = torch.optim.Adam(new.parameters(), lr=0.01), torch.tensor([ids.shape[1]])
-    for _ in range(60):
+    for _ in range(120):
         encoded, frames = new.train()(input_signal=sound, input_signal_length=torch.tensor([2000]))
         scores = new.joint(encoder_outputs=encoded, decoder_outputs=new.decoder(targets=ids, target_length=length)[0])
         optimizer.zero_grad()

@@ -2,10 +2,11 @@
 
 import subprocess
 
+import librosa
 import numpy as np
 import pytest
 from ctranslate2.converters import TransformersConverter
-from faster_whisper import WhisperModel, decode_audio
+from faster_whisper import WhisperModel
 from support.folders import auto, rows
 from support.pages import FOLDER, follow
 from transformers import AutoProcessor, WhisperForConditionalGeneration
@@ -38,7 +39,8 @@ def sounds(walked):
     """Two recordings, and silence, on which Whisper would like to write a suppressed token."""
     for at, text in enumerate(SPEECH):
         subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", walked / f"{at}.wav", text], check=True)
-    return [*(decode_audio(str(walked / f"{at}.wav")) for at in range(len(SPEECH))), np.zeros(16_000, np.float32)]
+    recordings = [librosa.load(walked / f"{at}.wav", sr=16_000)[0] for at in range(len(SPEECH))]
+    return [*recordings, np.zeros(16_000, np.float32)]
 
 
 def test_case_31_it_is_still_whisper(model):
