@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, Self
 
+import msgspec
+
 from tokgraft.families import classes, gluing, spm
 from tokgraft.families.learned import Learned
 from tokgraft.families.vocab import Json, Vocab, all_merges, in_merge_order, steps
@@ -57,7 +59,9 @@ class ByteLevelBpe(Vocab):
         ordered = in_merge_order(learned)
         merges = all_merges(ordered, (self.ids.keys() - self.reserved) | set(ordered))
         pieces = [(token.piece, 0.0, spm.NORMAL) for token in learned]
-        return self.extended(pieces, merges=[*self.merges, *merges])
+        # Joined as JSON, the base's merges needn't be decoded.
+        inner = (msgspec.json.encode(each)[1:-1].strip() for each in (self.spec["model"]["merges"], merges))
+        return self.extended(pieces, merges=msgspec.Raw(b"[%b]" % b",".join(filter(None, inner))))
 
     def extended(self, pieces: Sequence[spm.Piece], **model: Any) -> Self:
         """A model that looks pre-tokens up would find a new special token in a glued one."""

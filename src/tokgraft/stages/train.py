@@ -64,6 +64,7 @@ def train(
     if method == "native":
         passages = (passage for path in heldout for passage in shards.load(path, list[Passage]))
         pool = with_all_characters(pool, tokenizer, (text for passage in passages for text in passage.documents))
+    del corpus  # Trying the candidates loads a whole tokenizer.
     log.info("ranking %s candidates", f"{len(pool.uses):,}")
     ranked = select(pool, tokenizer, required_terms, read_all(protect), most, threads)
     write(ranking, to_json(replace(ranked, limits=limits.remark()), indent=-1))
