@@ -6,13 +6,14 @@ Each folder must be one that was built on a base, and be named from the working 
 """
 
 import argparse
-import json
 import shlex
 import sys
 import tempfile
 from pathlib import Path
 
 from measuring import measure
+
+from tokgraft.artifact.recipes import find_recipe
 
 COMMANDS = {
     "encode, line": "echo 肺的血 | {tokgraft} encode {folder}",
@@ -33,7 +34,7 @@ def main():
 
     print("| Folder |", " | ".join(COMMANDS), "|\n" + "|---" * (len(COMMANDS) + 1) + "|")
     for folder in options.folders:
-        base = json.loads((folder / "manifest.json").read_text("utf-8"))["settings"]["base"]
+        base = find_recipe(folder / "manifest.json")["settings"]["base"]
         with tempfile.TemporaryDirectory() as scratch:
             paths = {"folder": folder, "base": base, "text": options.text, "scratch": scratch}
             words = {name: shlex.quote(str(path)) for name, path in paths.items()}
