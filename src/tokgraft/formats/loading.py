@@ -4,13 +4,15 @@ from pathlib import Path
 
 from tokgraft.config.groups import BaseOptions
 from tokgraft.families import spm
+from tokgraft.families.classes import OF_NEMO
 from tokgraft.families.editing import from_model
 from tokgraft.families.from_spm import from_spm
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats import deberta, huggingface, stored, vocab_files
 from tokgraft.formats.layout import is_hub_folder, main_file
+from tokgraft.formats.nemo_archive import model_bytes
 from tokgraft.formats.raw_ids import model_file
-from tokgraft.formats.sniffing import kind_of
+from tokgraft.formats.sniffing import is_archive, kind_of
 from tokgraft.formats.tekken import is_tekken, read_tekken
 from tokgraft.util.text import read_object, read_settings
 
@@ -46,7 +48,9 @@ def read(
         return vocab_files.from_json(path, content, options, exact)
     if model_file(path):
         vocab_files.check_options(path, options)
-        return from_model(spm.parse(path)) if to_run else from_spm(spm.without_paths(spm.parse(path)))
+        proto = spm.parse(path, model_bytes(path))
+        vocab = from_model(proto) if to_run else from_spm(spm.without_paths(proto))
+        return vocab.configured(**{OF_NEMO: True}) if is_archive(path) and not to_run else vocab
     return vocab_files.from_lines(path, options, exact)
 
 

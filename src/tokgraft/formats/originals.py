@@ -13,6 +13,7 @@ from tokgraft.config.groups import BaseOptions
 from tokgraft.families.byte_level import PATTERNS
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats.layout import TEKKEN, is_hub_folder, main_file
+from tokgraft.formats.nemo_archive import model_bytes
 from tokgraft.formats.ranks import Ranks, read_ranks
 from tokgraft.formats.raw_ids import model_file
 from tokgraft.formats.sniffing import kind_of
@@ -43,7 +44,7 @@ def by_own_encoders(path: Path, options: BaseOptions, base: Vocab, texts: Sequen
 
 def _by_sentencepiece(file: Path, base: Vocab, texts: Sequence[str], renumbered: bool) -> Answers:
     """A folder's class may shift the model's ids, as fairseq did. Only transformers finds control tokens in text."""
-    processor = SentencePieceProcessor(model_proto=file.read_bytes())
+    processor = SentencePieceProcessor(model_proto=model_bytes(file))
     encoded = processor.encode(list(texts), num_threads=1)
     if renumbered:
         ids = [base.ids.get(piece, -1) for piece in processor.id_to_piece(list(range(len(processor))))]

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from tokgraft.errors import TokgraftError
 from tokgraft.families import spm
 from tokgraft.formats.layout import MODEL_FILES, is_hub_folder, main_file
+from tokgraft.formats.nemo_archive import model_bytes
 from tokgraft.formats.sniffing import kind_of
 from tokgraft.formats.tekken import is_tekken
 from tokgraft.util.text import read_lines, read_object, read_text
@@ -46,9 +47,9 @@ class Declared:
 
 
 def model_file(path: Path) -> Path | None:
-    """The SentencePiece model of a folder, or the file itself if it is one."""
+    """The SentencePiece model of a folder, or the file itself if it is one or holds one."""
     files = [path / name for name in MODEL_FILES] if is_hub_folder(path) else [main_file(path)]
-    return next((file for file in files if file.is_file() and kind_of(file) == "sentencepiece"), None)
+    return next((file for file in files if file.is_file() and kind_of(file) in ("sentencepiece", "nemo")), None)
 
 
 def declared(path: Path) -> Declared:
@@ -67,7 +68,7 @@ def declared(path: Path) -> Declared:
 
 
 def _model(file: Path) -> Listing:
-    proto, refusal = spm.parse(file), None
+    proto, refusal = spm.parse(file, model_bytes(file)), None
     try:
         spm.processor(proto)
     except TokgraftError as error:

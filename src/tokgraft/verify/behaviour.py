@@ -24,7 +24,8 @@ def observe(auto: Any) -> Behaviour:
     seen |= {f"role {role}": token for role, token in auto.special_tokens_map.items() if isinstance(token, str)}
     seen |= {"chat_template": auto.chat_template, "template of one text": _frame(auto, "a")}
     seen["template of a pair"] = _frame(auto, "a", "b")
-    return msgspec.json.decode(msgspec.json.encode(seen | dict(_languages(auto))), type=Behaviour)  # As it is stored.
+    seen |= dict(_languages(auto)) | dict(_whisper(auto))
+    return msgspec.json.decode(msgspec.json.encode(seen), type=Behaviour)  # As it is stored.
 
 
 def _languages(auto: Any) -> Iterator[tuple[str, object]]:
@@ -32,6 +33,13 @@ def _languages(auto: Any) -> Iterator[tuple[str, object]]:
     for tag in tags:
         auto.src_lang = auto.tgt_lang = tag
         yield f"language {tag}", (_frame(auto, "a"), _frame(auto, text_target="a"))
+
+
+def _whisper(auto: Any) -> Iterator[tuple[str, object]]:
+    if hasattr(auto, "set_prefix_tokens"):
+        auto.set_prefix_tokens(language="zh", task="translate", predict_timestamps=True)
+        yield "prefix of a language and a task", _frame(auto, "a")
+        yield "timestamp of the last id", auto.decode([len(auto) - 1], decode_with_timestamps=True)
 
 
 def _frame(auto: Any, *texts: str, **options: str) -> object:
