@@ -31,7 +31,7 @@ def walked(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(walked):
-    return walked / "results/whisper/250/model"
+    return walked / "results/whisper/200/model"
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_case_31_it_is_still_whisper(model):
 def test_no_suppressed_id_is_a_new_token(model, name):
     old, new = read_json(hub.download(BASE, None, [name]) / name), read_json(model / name)
     assert new.items() >= {key: value for key, value in old.items() if key != "_name_or_path"}.items()
-    assert len(rows(model)) == 250 and len(new["suppress_tokens"]) > 80
+    assert len(rows(model)) == 200 and len(new["suppress_tokens"]) > 80
     assert {row["id"] for row in rows(model)}.isdisjoint(new["suppress_tokens"] + new["begin_suppress_tokens"])
 
 
