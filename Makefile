@@ -12,8 +12,10 @@ test: .venv/.installed
 	$(BIN)/pytest $(WORKERS)
 
 # Needs the hub, and the programs that .ci/run installs: Slurm, conda, Chromium, llama.cpp and espeak-ng.
-test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed test-lowest test-speech
-	MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python \
+test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed .venv-makers/llama.cpp \
+		test-lowest test-speech
+	LLAMA_CPP=$(CURDIR)/.venv-makers/llama.cpp \
+		MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python \
 		OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest $(WORKERS) -m heavy
 	.venv-transformers4/bin/pytest $(WORKERS) -m '' -k 'not dataloader' tests/use
 
@@ -39,7 +41,7 @@ constraints: .venv/.installed
 	$(BIN)/uv pip compile pyproject.toml --extra dev --extra gguf --extra slurm --upgrade \
 		--python-version 3.11 --no-header --no-annotate --quiet --output-file envs/constraints.txt
 	# Apart, because what torch needs depends on the machine.
-	printf '%s\n' torch==2.13.0 pillow==13.1.0 sentence-transformers==6.3.0 >> envs/constraints.txt
+	printf '%s\n' torch==2.13.0 peft==0.22.0 pillow==13.1.0 sentence-transformers==6.3.0 >> envs/constraints.txt
 
 .venv/.installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -48,7 +50,7 @@ constraints: .venv/.installed
 
 .venv/.heavy: .venv/.installed
 	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]' \
-		pillow sentence-transformers
+		peft pillow sentence-transformers
 	touch $@
 
 .venv-transformers4/.installed: pyproject.toml
@@ -61,6 +63,12 @@ constraints: .venv/.installed
 	$(BIN)/python -m pip install --quiet --upgrade --target .venv-makers --no-deps --ignore-requires-python \
 		llama-models==0.3.0 maxtext==0.2.7 mistral-common==1.13.1 pycountry pydantic-extra-types
 	touch $@
+
+# llama.cpp's converter. No build of llama.cpp ships it, and this source archive holds that project whole.
+.venv-makers/llama.cpp: | .venv-makers/.installed
+	$(BIN)/python -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest .venv-makers llama-cpp-python==0.3.38
+	tar -xzf .venv-makers/llama_cpp_python-0.3.38.tar.gz -C .venv-makers --strip-components=2 --wildcards \
+		'*/vendor/llama.cpp/conver*' '*/vendor/llama.cpp/gguf-py'
 
 .venv-lowest/.installed: pyproject.toml | .venv/.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest

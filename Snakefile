@@ -1,4 +1,4 @@
-# base, ingest → sample → segment → train → reindex → inject → map → verify → publish → report, model
+# base, ingest → sample → segment → train → reindex → inject → map → verify → publish → calibrate → model → report
 #
 # baseline runs beside segment and train, and gives verify the base's side of each comparison.
 # `mode: replace` and `mode: trim` put count → cull between train and reindex.

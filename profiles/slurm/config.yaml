@@ -15,9 +15,8 @@ groups:
   map: size
   verify: finish
   publish: finish
-  report: finish
 
-set-threads: {segment: 2, train: 4, verify: 4, model: 4}
+set-threads: {segment: 2, train: 4, verify: 4, calibrate: 4, model: 4}
 default-resources: {mem_mb: 1500, runtime: 10}
 set-resources:
   base: {mem_mb: 2500}
@@ -30,4 +29,5 @@ set-resources:
   baseline: {mem_mb: 3000, runtime: 20}
   verify: {mem_mb: 6000, runtime: 30}
   publish: {mem_mb: 500}
-  model: {mem_mb: 8000, runtime: 60}  # calibration needs more, and a GPU: see docs/clusters.md
+  calibrate: {mem_mb: 8000, runtime: 120}  # a large model needs more, and a GPU: see docs/clusters.md
+  model: {mem_mb: 8000, runtime: 60}

@@ -9,6 +9,7 @@ from support.weights import built
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.model import verification
+from tokgraft.model.material import Material
 from tokgraft.model.on_disk import write_checkpoint
 from tokgraft.model.record import RUNNING
 from tokgraft.model.source import read_source
@@ -90,18 +91,14 @@ def test_case_42_both_heads_of_deberta(tmp_path, legacy):
 
 
 def test_calibration_on_disk_spares_the_tables_of_layers(tmp_path):
-    from safetensors.numpy import load_file
+    from tokgraft.model.calibration.stored import calibrate_files
 
-    from tokgraft.formats import stored
-    from tokgraft.model.calibration import calibrate_folder
-
-    options = {"calibrate": True, "steps": 2}
-    _, edit = on_disk(tmp_path, make("Gemma3nForCausalLM", **GEMMA3N), **options)
-    tokenizer, before = stored.load(tmp_path / "built"), load_file(tmp_path / "out/model.safetensors")
-    before = {name: tensor.tobytes() for name, tensor in before.items()}
-    calibrate_folder(tmp_path / "out", tokenizer, {}, edit.growth, CheckpointOptions(**options), TEXTS, {}, 1)
-    after = load_file(tmp_path / "out/model.safetensors")
-    assert [name for name in after if after[name].tobytes() != before[name]] == ["model.embed_tokens.weight"]
+    make("Gemma3nForCausalLM", **GEMMA3N).save_pretrained(tmp_path / "base")
+    options, folder = CheckpointOptions(calibrate=True, frozen=True, steps=2), built(tmp_path / "built", 40)
+    _, changes = calibrate_files(
+        read_source(tmp_path / "base"), folder, options, Material(TEXTS, {}), tmp_path / "state"
+    )
+    assert list(changes) == ["model.embed_tokens.weight"]
 
 
 def test_a_model_that_breaks_once_it_has_grown_is_put_back(tmp_path):

@@ -1,6 +1,6 @@
 """Checkpoints as transformers loads and runs them."""
 
-import copy
+import shutil
 
 import pytest
 from support.bases import SMOLLM2
@@ -13,9 +13,11 @@ from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import hub
 from tokgraft.model.architecture import UNTIABLE
+from tokgraft.model.handover import training_of
 from tokgraft.model.on_disk import write_checkpoint
+from tokgraft.model.record import Record
 from tokgraft.model.source import read_source
-from tokgraft.util.files import read_json
+from tokgraft.util.files import read_json, to_json
 
 pytestmark = pytest.mark.heavy
 
@@ -66,41 +68,6 @@ def test_files_and_memory_give_the_same_model(tmp_path, kind, model_type, keys, 
         extend(model, folder)
 
 
-@pytest.mark.parametrize(
-    ("kind", "model_type", "keys"),
-    [(CAUSAL, "llama", {"tie_word_embeddings": False}), (CAUSAL, "gpt2", {}), (MASKED, "bert", {})],
-)
-def test_calibration_trains_the_learned_rows_alone(tmp_path, kind, model_type, keys):
-    import torch
-
-    folder = built(
-        tmp_path / "built", [([4, 5], None), ([6, 7], None), ([8, 9], None), ([], None), ([2], 2)], mask_token="<unk>"
-    )
-    model = tiny(kind, model_type, **keys).train()
-    plain = copy.deepcopy(model)
-    extend(plain, folder, texts=TEXTS)
-    result = extend(model, folder, texts=TEXTS, heldout=TEXTS, protect=["w5 w6"], calibrate=True, steps=20)
-    assert result.steps == 20 and result.kept and result.bits_per_byte.keys() == {"heldout", "protected"}
-    assert result.bits_per_byte["heldout"].after < result.bits_per_byte["heldout"].before
-    assert model.training and all(each.requires_grad and each.grad is None for each in model.parameters())
-    for (name, new), old in zip(model.named_parameters(), plain.parameters(), strict=True):
-        if new is model.get_input_embeddings().weight or new is model.get_output_embeddings().weight:
-            assert (new != old).any(1).nonzero().flatten().tolist() == [100, 101, 102]
-        else:
-            assert torch.equal(new, old), name
-
-
-def test_calibration_that_harms_held_out_text_is_dropped(tmp_path):
-    import torch
-
-    folder, model = built(tmp_path / "built", 3), tiny(CAUSAL, "gpt2")
-    plain, texts = copy.deepcopy(model), ["n100 " * 500] * 20
-    extend(plain, folder, texts=texts)
-    result = extend(model, folder, texts=texts, heldout=["w5 w6 " * 40], calibrate=True, steps=30)
-    assert not result.kept
-    assert torch.equal(model.get_input_embeddings().weight, plain.get_input_embeddings().weight)
-
-
 def test_a_refusal_leaves_the_model_in_memory_whole(tmp_path):
     folder, model = built(tmp_path / "built", 40), tiny(CAUSAL, "gpt2")
     refused = {"needs `texts`": {"calibrate": True}, "list of": {"texts": "corpus.txt"}, "one of": {"input": "x"}}
@@ -113,9 +80,9 @@ def test_a_refusal_leaves_the_model_in_memory_whole(tmp_path):
 @pytest.mark.parametrize(
     ("base", "kind", "prompt", "options"),
     [
-        (SMOLLM2, CAUSAL, "The capital of France is", {"calibrate": True, "steps": 3}),
+        (SMOLLM2, CAUSAL, "The capital of France is", {"calibrate": True, "steps": 3, "frozen": True}),
         ("distilbert/distilgpt2", CAUSAL, "The capital of France is", True),
-        ("openai-community/gpt2", CAUSAL, "Once upon a time, in a small village,", True),  # Case 27.
+        ("openai-community/gpt2", CAUSAL, "Once upon a time, in a small village,", {"measure": False}),  # Case 27.
         ("google-bert/bert-base-chinese", MASKED, "巴黎是[MASK]国的首都。", {"calibrate": True, "steps": 3}),
         ("google-t5/t5-small", SEQ2SEQ, "translate English to German: Good day.", {"calibrate": True, "steps": 3}),
     ],
@@ -139,16 +106,65 @@ def test_real_models_extend_and_run(tmp_path, base, kind, prompt, options):
     assert chinese.input_ids.max() >= first and logits(new, chinese.input_ids[0].tolist()).isfinite().all()
     if kind != MASKED:
         assert new.generate(**chinese, max_new_tokens=3).max() < len(tokenizer)
-    if options is True:
+    if options is True or "calibrate" not in options:
         inputs = tokenizer(prompt, return_tensors="pt")
         assert torch.equal(*(model.generate(**inputs, max_new_tokens=20, do_sample=False) for model in (old, new)))
     else:
-        record = read_json(folder / "checkpoint.json")["calibration"]
-        scores = record["bits_per_byte"]
-        assert record["kept"] and scores["heldout"]["after"] < scores["heldout"]["before"]
+        record = read_json(folder / "checkpoint.json")
+        scores = record["calibration"]["bits_per_byte"]
+        assert record["calibration"]["kept"], "held-out text came nearer to the teacher"
+        # The files hold what was trained in memory.
+        assert scores["heldout"]["after"] != scores["heldout"]["before"]
+        assert record["quality"]["heldout"]["bits_per_byte"] == pytest.approx(scores["heldout"]["after"], rel=0.005)
         # New rows can only take probability from the old ones. They may cost protected text 2%.
-        assert 1 <= scores["protected"]["after"] / scores["protected"]["base"] < 1.02
-        assert "on protected text" in run.output
+        assert 1 <= record["quality"]["protected"]["bits_per_byte"] / scores["protected"]["base"] < 1.02
+        assert "on protected text" in run.output and "calibrated in 3 steps" in run.output
         extend(old, run[1000], texts=(DATA / "medical-zh.txt").read_text("utf-8").splitlines())
         change = new.get_input_embeddings().weight - old.get_input_embeddings().weight
         assert change[:first].abs().max() == 0 and change[first:].abs().max() > 0.01
+
+
+def test_a_build_judges_its_model_and_keeps_the_replies_out_of_it(tmp_path, qwen_style):
+    base = shutil.copytree(qwen_style, tmp_path / "base")
+    tiny(CAUSAL, "llama", vocab_size=904, tie_word_embeddings=True, initializer_range=1.0).save_pretrained(base)
+    (tmp_path / "heldout.txt").write_text("患者的血压升高<b>，医生建议每天测量两次。", "utf-8")
+    config = {"base": base, "new_tokens": 100, "heldout": "heldout.txt", "checkpoint": {"calibrate": True, "steps": 2}}
+    run = build(tmp_path, **config)
+    record, page = read_json(run[100] / "model/checkpoint.json"), (run.results / "report.html").read_text("utf-8")
+    kl = record["quality"]["heldout"]["kl"]
+    assert f"on held-out text KL {kl:.2f}" in run.output and f"{kl:.3f}" in page and "its own head adds" in run.output
+    assert kl > 0.5 and "The model is still poor" in run.output and "The model is still poor" in page
+    assert 'class="reply" dir="auto">患者的血压升高&lt;b&gt;' in page
+    assert not any("医生建议每天".encode() in file.read_bytes() for file in (run[100] / "model").iterdir())
+    assert record["training"] == {"new_ids": list(range(904, 1004)), "embeddings": "embed_tokens", "head": "lm_head"}
+
+    weights = (run[100] / "model/model.safetensors").stat().st_mtime_ns
+    build(tmp_path, **config, report={"passages": False})
+    page = (run.results / "report.html").read_text("utf-8")
+    assert f"{kl:.3f}" in page and 'class="reply"' not in page
+    assert (run[100] / "model/model.safetensors").stat().st_mtime_ns == weights
+
+
+@pytest.mark.parametrize(("model_type", "tied"), [("llama", True), ("llama", False), ("gpt2", True)])
+def test_peft_trains_the_new_rows_and_no_others(tmp_path, model_type, tied):
+    import torch
+    from peft import get_peft_model
+
+    from tokgraft.checkpoint import peft_config
+
+    tiny(CAUSAL, model_type, tie_word_embeddings=tied).save_pretrained(tmp_path / "base")
+    source, out = read_source(tmp_path / "base"), tmp_path / "out"
+    edit = write_checkpoint(source, built(tmp_path / "built", 3), out, CheckpointOptions(), TEXTS)
+    with pytest.raises(TokgraftError, match="is missing"):
+        peft_config(out)
+    record = Record("", "", 128, tied, "", "", None, {}, training=training_of(edit, source.model.layout))
+    (out / "checkpoint.json").write_bytes(to_json(record))
+
+    before, model = load(CAUSAL, out), get_peft_model(load(CAUSAL, out), peft_config(out, r=2))
+    ids = torch.tensor([[5, 100, 101, 102, 6]])
+    model(input_ids=ids, labels=ids).loss.backward()
+    torch.optim.SGD(model.parameters(), lr=1).step()
+    after = model.merge_and_unload()
+    for end in ("get_input_embeddings", "get_output_embeddings"):
+        differs = getattr(after, end)().weight != getattr(before, end)().weight
+        assert differs.any(1).nonzero().flatten().tolist() == [100, 101, 102]

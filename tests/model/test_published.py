@@ -12,6 +12,7 @@ from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.model import verification
+from tokgraft.model.material import Material
 from tokgraft.model.on_disk import write_checkpoint
 from tokgraft.model.record import RUNNING
 from tokgraft.model.source import read_source
@@ -203,14 +204,12 @@ def test_gpt_oss_keeps_its_packed_experts(tmp_path, mode):
 
 
 @pytest.mark.parametrize("mode", ["replace", "trim"])
-def test_calibration_writes_only_the_new_rows_though_their_parts_are_gone(tmp_path, mode):
-    from tokgraft.model.calibration import calibrate_folder
+def test_frozen_calibration_writes_only_new_rows_though_their_parts_are_gone(tmp_path, mode):
+    from tokgraft.model.calibration.stored import calibrate_files
 
     tiny(CAUSAL, "llama", tie_word_embeddings=False).save_pretrained(tmp_path / "base")
-    idmap, options = edited(tmp_path / "built", mode), CheckpointOptions(calibrate=True, steps=2)
-    edit = write_checkpoint(read_source(tmp_path / "base"), tmp_path / "built", tmp_path / "out", options, TEXTS)
-    tensors = read_source(tmp_path / "out").tensors
-    before = {name: tensors[name].open().copy() for name in edit.tensors}
-    calibrate_folder(tmp_path / "out", Artifact.load(tmp_path / "built").vocab, {}, edit.growth, options, TEXTS, {}, 1)
-    for name, old in before.items():
-        assert (tensors[name].open() != old).any(axis=1).nonzero()[0].tolist() == idmap.new_ids
+    idmap, options = edited(tmp_path / "built", mode), CheckpointOptions(calibrate=True, frozen=True, steps=2)
+    source = read_source(tmp_path / "base")
+    _, changes = calibrate_files(source, tmp_path / "built", options, Material(TEXTS, {}), tmp_path / "state")
+    assert changes.keys() == {"model.embed_tokens.weight", "lm_head.weight"}
+    assert all(change["ids"].tolist() == idmap.new_ids for change in changes.values())

@@ -110,6 +110,7 @@ rule report:
         heldout=rules.sample.output.heldout,
         measured=rules.verify.output.measured,
         removals=REMOVALS,
+        models=expand(plan.root / "{size}/model/.done", size=asked.sizes if asked.checkpoint else []),
     output:
         page=report(plan.root / "report.html", caption="../report/page.rst", category="Tokenizers"),
         summary=report(plan.root / "summary.tsv", caption="../report/summary.rst", category="Tokenizers"),

@@ -16,7 +16,9 @@ spec.loader.exec_module(sys.modules["tokgraft"])
 
 from tokgraft.planning import warm  # noqa: E402
 
-if not sys.argv[0].endswith("model.py"):
+if sys.argv[0].endswith(("calibrate.py", "model.py")):
+    gc.enable()  # These run torch, and for long.
+else:
     warm.hand_over()
     warm.lighten()
 

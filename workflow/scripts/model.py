@@ -1,6 +1,7 @@
 from _package import Job
 
 from tokgraft.config.stages import ModelSettings
+from tokgraft.model.record import replies_beside
 from tokgraft.stages.checkpoint import checkpoint
 
 with Job(ModelSettings) as job:
@@ -18,4 +19,6 @@ with Job(ModelSettings) as job:
         runtime=job.settings.runtime,
         threads=job.threads,
         public=job.settings.public,
+        calibrated=next(iter(job.paths("calibrated")), None),
+        replies=replies_beside(job.path("folder")),
     )

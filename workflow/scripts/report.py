@@ -17,6 +17,7 @@ with Job(ReportSettings) as job:
         name=job.settings.name,
         config=job.settings.config,
         removals=job.paths("removals"),
+        models=job.paths("models"),
         segmenter=job.settings.segmenter,
         passages=job.settings.passages,
         method=job.settings.method,

@@ -99,14 +99,24 @@ class Template:
 Rule = Literal["auto", "mean", "last", "first", "ends"]
 
 
+BATCH_UNIT = 64
+"""Tokens."""
+
+
 @dataclass(frozen=True)
 class CheckpointOptions:
     input: Rule = "auto"
     output: Rule = "auto"
-    untie: bool = False
+    untie: bool | None = None
+    """By default, where that helps calibration or `writes: false` needs it."""
     multiple: int = 1
+    writes: bool = True
+    measure: bool = True
     calibrate: bool = False
-    seconds: float = 240
+    frozen: bool = False
+    tokens: int | None = None
+    """Of the base, which makes it an amount of text."""
+    seconds: float | None = None
     steps: int | None = None
     batch: int = 4
 
@@ -115,10 +125,14 @@ class CheckpointOptions:
             raise ValueError(f"`input` and `output` must each be one of {', '.join(get_args(Rule))}")
         if not 1 <= self.multiple <= 65_536:
             raise ValueError("`multiple` must be between 1 and 65,536")
-        if not 0 < self.seconds < math.inf or self.batch < 1 or (self.steps is not None and self.steps < 1):
-            raise ValueError("`seconds`, `steps` and `batch` must be above 0")
-        for name in ("seconds", "steps", "batch"):
-            if not self.calibrate and getattr(self, name) != getattr(CheckpointOptions, name):
+        names = ("tokens", "seconds", "steps", "batch", "frozen")
+        given = [name for name in names if getattr(self, name) != getattr(CheckpointOptions, name)]
+        for name in given:
+            if not self.calibrate:
                 raise ValueError(f"`{name}` needs `calibrate: true`")
-        if self.steps and self.seconds != CheckpointOptions.seconds:
-            raise ValueError("`steps` replaces `seconds`. Remove one")
+            if not 0 < getattr(self, name) < math.inf:
+                raise ValueError(f"`{name}` must be above 0")
+        if len(budgets := [name for name in given if name in names[:3]]) > 1:
+            raise ValueError(f"`{budgets[1]}` replaces `{budgets[0]}`. Remove one")
+        if not self.writes and self.output != "auto":
+            raise ValueError("`output` has no effect with `writes: false`. Remove one")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tokgraft.artifact.folder import Artifact
-from tokgraft.config.groups import CheckpointOptions, Rule
+from tokgraft.config.groups import CheckpointOptions
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
 from tokgraft.model import speech, token_ids
@@ -22,7 +22,7 @@ from tokgraft.model.architecture import (
     traits,
 )
 from tokgraft.model.config_ids import rewritten, suppressed_ids, used_ids
-from tokgraft.model.init_rows import Growth, rules
+from tokgraft.model.init_rows import Growth, RowRule, rules
 from tokgraft.model.tasks import Task, kind_of
 
 
@@ -48,34 +48,45 @@ class Model:
         settings = (self.config, self.generation or {}, *self.processors.values())
         return {id for each in settings for id in used_ids(each, self.layout.rows)}
 
-    def rules(self, options: CheckpointOptions) -> tuple[Rule, Rule]:
+    def unties(self, options: CheckpointOptions) -> bool:
+        """Unless told, where the two ends need different rows and the model's class can give it a head of its own."""
+        can = self.tied and self.config.get("tie_word_embeddings") is not False
+        known = is_causal(self.config, self.class_name) and traits(self.config).untiable
+        if options.untie and not can:
+            raise TokgraftError(f"{self.place}: the head is not tied to the embeddings. Remove `untie`.")
+        if options.untie and not known:
+            raise TokgraftError(
+                f"`untie` works on causal models of the types {', '.join(UNTIABLE)}. "
+                f"This is {self.class_name or self.config.get('model_type')}, so remove it."
+            )
+        return can and known and (options.calibrate or not options.writes) if options.untie is None else options.untie
+
+    def rules(self, options: CheckpointOptions) -> tuple[RowRule, RowRule]:
         """The rules for input and for output rows. Options that don't suit the model are refused."""
         if options.calibrate:
             check_calibration(self.config, self.place)
         if traits(self.config).has_blank:
             return speech.rules(options, self.place)
-        causal = is_causal(self.config, self.class_name)
-        if (options.untie or options.calibrate) and is_quantised(self.config):
+        if (options.untie or options.calibrate or (self.tied and not options.writes)) and is_quantised(self.config):
             raise TokgraftError(
-                f"{self.place}: the model is quantised, and `untie` and `calibrate` need it at full precision. "
-                "Remove them, or use that model and quantise the result."
+                f"{self.place}: the model is quantised, and `untie`, `writes` and `calibrate` need it at full "
+                "precision. Remove them, or use that model and quantise the result."
             )
-        if options.untie and (not self.tied or self.config.get("tie_word_embeddings") is False):
-            raise TokgraftError(f"{self.place}: the head is not tied to the embeddings. Remove `untie`.")
-        if options.untie and not (causal and traits(self.config).untiable):
+        tied = not self.unties(options) and self.tied
+        if tied and not options.writes:
             raise TokgraftError(
-                f"`untie` works on causal models of the types {', '.join(UNTIABLE)}. "
-                f"This is {self.class_name or self.config.get('model_type')}, so remove it."
+                f"`writes: false` needs a head of its own, which {self.place} lacks and does not get. tokgraft can "
+                f"untie causal models of the types {', '.join(UNTIABLE)}. Remove `writes`, or `untie: false`."
             )
-        return rules(options, self.tied and not options.untie, causal)
+        return rules(options, tied, is_causal(self.config, self.class_name))
 
 
 @dataclass(frozen=True)
 class Edit:
     growth: Growth
-    input: Rule
-    output: Rule
-    tensors: dict[str, Rule]
+    input: RowRule
+    output: RowRule
+    tensors: dict[str, RowRule]
     """Each tensor that changes, with the rule for its new rows."""
     tied: bool
     untie: bool
@@ -90,19 +101,25 @@ class Edit:
         layout = model.layout
         token_ids.check_unedited(model.config, model.tokens or built.idmap.base_tokens(built.vocab.tokens), model.place)
         input, output = model.rules(options)
-        growth = _growth(model, built, options, texts)
+        growth, untie = _growth(model, built, options, texts), model.unties(options)
         if options.calibrate:
             Task.of(kind_of(model.config, model.class_name), built.vocab)
         tensors = dict.fromkeys(layout.inputs, input) | dict.fromkeys(layout.outputs + layout.biases, output)
         moved = partial(rewritten, move=partial(token_ids.moved_id, growth), rows=layout.rows)
         config = _config(model, moved(copy.deepcopy(model.config)), built, growth.size)
-        config |= {"tie_word_embeddings": False} if options.untie else {}
+        config |= {"tie_word_embeddings": False} if untie else {}
         generation = None if model.generation is None else moved(model.generation)
         if generation is not None:
             generation |= token_ids.role_ids(generation, built, generation=True)
+            generation |= {} if options.writes else _suppressing(generation, built)
         processors = {name: moved(settings) for name, settings in model.processors.items()}
-        tied = model.tied and not options.untie
-        return cls(growth, input, output, tensors, tied, options.untie, config, generation, processors)
+        return cls(growth, input, output, tensors, model.tied and not untie, untie, config, generation, processors)
+
+
+def _suppressing(generation: Json, built: Artifact) -> Json:
+    """Rows that never win can still be sampled, once in a long while."""
+    learned = [row.id for row in built.idmap.rows if row.base_ids and row.copy_of is None]
+    return {"suppress_tokens": [*(generation.get("suppress_tokens") or ()), *learned]}
 
 
 def _growth(model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> Growth:

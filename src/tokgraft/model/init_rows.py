@@ -9,6 +9,7 @@ import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from tokgraft.config.groups import CheckpointOptions, Rule
 from tokgraft.errors import TokgraftError
 from tokgraft.model.safetensors_io import Array
 from tokgraft.util.spelling import is_whole
+
+RowRule = Rule | Literal["never"]
+"""The last is for the head of a model that is not to write the new tokens."""
 
 _LEAD = 15
 """By about so many nats, a likely token's logit lies above the mean logit."""
@@ -90,7 +94,7 @@ class Growth:
         """The result's ids of the tokens that had a row and keep it."""
         return np.flatnonzero(self.sources(self.held)[: len(self.idmap.kept)] != NEW)
 
-    def made(self, matrix: Array, rule: Rule) -> Array:
+    def made(self, matrix: Array, rule: RowRule) -> Array:
         """The `NEW` rows of a matrix or a bias, in order. Spare ones are the mean row, which never wins."""
         if matrix.ndim > 2:  # A convolution's.
             return self.made(matrix.reshape(len(matrix), -1), rule).reshape(-1, *matrix.shape[1:])
@@ -102,7 +106,7 @@ class Growth:
         for row, share in zip(self.rows, self.shares, strict=True):
             if row.copy_of is not None:
                 made[places[row.id]] = old[row.copy_of]
-            elif row.id in places:
+            elif row.id in places and not (rule == "never" and row.base_ids):
                 # A token without parts gets some of its own, to set it apart from the others.
                 parts = row.base_ids or random.Random(row.id).choices(range(len(old)), k=4)
                 broken = not self.fragments.isdisjoint(parts)
@@ -112,12 +116,12 @@ class Growth:
         return made
 
 
-def rules(options: CheckpointOptions, tied: bool, causal: bool) -> tuple[Rule, Rule]:
+def rules(options: CheckpointOptions, tied: bool, causal: bool) -> tuple[RowRule, RowRule]:
     """The rules for input rows and for output rows. The order of parts matters to a model that reads left to right."""
     usual: tuple[Rule, Rule] = ("mean", "mean") if not causal else ("ends", "ends") if tied else ("last", "first")
     if not tied:
-        given = options.input, options.output
-        return usual[0] if given[0] == "auto" else given[0], usual[1] if given[1] == "auto" else given[1]
+        output = usual[1] if options.output == "auto" else options.output
+        return usual[0] if options.input == "auto" else options.input, output if options.writes else "never"
     asked = {options.input, options.output} - {"auto"}
     if len(asked) > 1:
         raise TokgraftError(
@@ -128,7 +132,7 @@ def rules(options: CheckpointOptions, tied: bool, causal: bool) -> tuple[Rule, R
     return rule, rule
 
 
-def _weights(rule: Rule, parts: int, share: float, broken: bool) -> Array:
+def _weights(rule: RowRule, parts: int, share: float, broken: bool) -> Array:
     """The weight of each part. What they lack of 1 goes to the mean of all rows."""
     mean, first, last = np.full(parts, 1 / parts), np.eye(1, parts)[0], np.eye(1, parts, parts - 1)[0]
     # Where the first part is likely, this much of the mean row lowers its logit by about -log(share).

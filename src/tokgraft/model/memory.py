@@ -2,8 +2,10 @@
 
 import copy
 import os
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,12 @@ from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Json
 from tokgraft.model import trial
 from tokgraft.model.architecture import SIZE_KEYS, Layout, Shape, check_config, is_main
-from tokgraft.model.calibration import calibrate
+from tokgraft.model.calibration.calibrate import calibrate
 from tokgraft.model.config_ids import is_id_key
 from tokgraft.model.edit import Edit, Model
+from tokgraft.model.generation import renderer
+from tokgraft.model.judgement import dropped
+from tokgraft.model.material import Material
 from tokgraft.model.record import Calibration
 
 
@@ -47,17 +52,32 @@ def extend(
     if chosen.calibrate and not corpus:
         raise TokgraftError("`calibrate` needs `texts`: pass some thousands of the corpus's documents.")
     model = _unwrapped(model)
-    base = _describe(model)
-    edit = Edit.of(base, built, chosen, corpus)
-    _check_reloading(model, base, edit)
     with ExitStack() as undo:
-        if trial.compare(lambda: model, lambda: _apply(model, base, edit, undo), edit.growth, base.place).not_run:
-            _apply(model, base, edit, undo)
+        edit = fit(model, built, chosen, corpus, undo=undo)
+        if chosen.calibrate:
+            material = Material(corpus, {"heldout": list(heldout), "protected": list(protect)})
+            result = calibrate(model, built, edit.growth, chosen, material, renderer(Path(folder)))[0]
         undo.pop_all()
-    if not chosen.calibrate:
-        return None
-    measured = {"heldout": list(heldout), "protected": list(protect)}
-    return calibrate(model, built.vocab, edit.growth, chosen, corpus, measured)
+    if chosen.calibrate and not result.kept:
+        warnings.warn(dropped(result), stacklevel=2)
+    return result if chosen.calibrate else None
+
+
+def fit(
+    model: Any,
+    built: Artifact,
+    options: CheckpointOptions,
+    texts: Sequence[str],
+    tokens: Sequence[str] = (),
+    undo: ExitStack | None = None,
+) -> Edit:
+    """Edit a model whose own `tokens` may be known, and check it. `undo` gets the reversal of each change."""
+    base, undo = replace(_describe(model), tokens=tokens), undo or ExitStack()
+    edit = Edit.of(base, built, options, texts)
+    _check_reloading(model, base, edit)
+    if trial.compare(lambda: model, lambda: _apply(model, base, edit, undo), edit.growth, base.place).not_run:
+        _apply(model, base, edit, undo)
+    return edit
 
 
 def _unwrapped(model: Any) -> Any:

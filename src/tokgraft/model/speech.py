@@ -14,8 +14,8 @@ from tokgraft.model.init_rows import USUAL_SHARE, Growth
 
 def rules(options: CheckpointOptions, place: str) -> tuple[Rule, Rule]:
     """A token is written when its first sound is heard, and what follows it depends on its last."""
-    for name in ("untie", "multiple", "output"):
-        if getattr(options, name) != getattr(CheckpointOptions, name):
+    for name in ("untie", "multiple", "output", "writes"):
+        if getattr(options, name) != getattr(CheckpointOptions, name) and (name, options.untie) != ("untie", False):
             raise TokgraftError(f"{place} is a speech model, whose outputs have a fixed layout. Remove `{name}`.")
     return "last" if options.input == "auto" else options.input, "first"
 

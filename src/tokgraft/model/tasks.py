@@ -1,14 +1,14 @@
-"""What a model is asked to predict while it is calibrated or measured."""
+"""What a model is shown, and asked to predict, while it is calibrated or measured."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.vocab import Vocab
 from tokgraft.model.architecture import is_causal, traits
 
-TaskKind = Literal["causal", "masked", "spans"]
+TaskKind = Literal["causal", "masked", "spans", "copy", "vectors"]
 UNSCORED = -100
 
 _PERIOD = 7
@@ -17,16 +17,19 @@ _SENTINEL = "<extra_id_{}>"
 
 
 def kind_of(config: dict[str, Any], architecture: str) -> TaskKind:
-    if traits(config).spans and architecture.endswith("ForConditionalGeneration"):
-        return "spans"
-    if architecture.endswith("ForMaskedLM"):
-        return "masked"
     if is_causal(config, architecture):
         return "causal"
-    raise TokgraftError(
-        f"`calibrate` needs a causal or masked language model or a T5, and this is {architecture or 'none'}. "
-        "Remove `calibrate`."
-    )
+    if architecture.endswith(("ForConditionalGeneration", "MTModel")):
+        return "spans" if traits(config).spans else "copy"
+    return "masked" if architecture.endswith("ForMaskedLM") else "vectors"
+
+
+class Example(NamedTuple):
+    shown: list[int]
+    target: list[int]
+    """What a separate decoder is to write."""
+    scored: list[int]
+    """For each output, the id to predict or `UNSCORED`."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +47,33 @@ class Task:
             # The first token needs something to follow.
             end = tokenizer.ids.get(tokenizer.role("eos") or "", 0)
             return cls(kind, before or tokenizer.encode(["\n"])[0] or [end], [], [])
-        names = [tokenizer.role("mask")] if kind == "masked" else list(map(_SENTINEL.format, range(100)))
-        if not tokenizer.ids.keys() >= set(names):
+        needed = {"masked": [tokenizer.role("mask") or ""], "spans": list(map(_SENTINEL.format, range(100)))}
+        if not tokenizer.ids.keys() >= set(names := needed.get(kind, [])):
             raise TokgraftError("`calibrate` needs this model's mask tokens, and the tokenizer lacks them. Remove it.")
-        return cls(kind, before, after, [tokenizer.ids[name or ""] for name in names])
+        return cls(kind, before, after, [tokenizer.ids[name] for name in names])
 
-    def example(self, ids: Sequence[int]) -> tuple[list[int], list[int], list[int]]:
-        """The model's input, its decoder's target if it has one, and for each output the id to score or `UNSCORED`."""
+    @property
+    def writes(self) -> bool:
+        """Whether the model has a head that predicts tokens."""
+        return self.kind != "vectors"
+
+    def example(self, ids: Sequence[int]) -> Example:
+        framed, margin = [*self.before, *ids, *self.after], [UNSCORED] * len(self.before)
         if self.kind == "causal":
-            return [*self.before, *ids[:-1]], [], [*[UNSCORED] * (len(self.before) - 1), *ids]
+            return Example(framed[:-1], [], [*margin[1:], *ids])
+        if self.kind == "vectors":
+            return Example(framed, [], [])
+        if self.kind == "copy":
+            return Example(framed, [*self.before, *ids], [*margin, *ids])
         if self.kind == "masked":
             hidden = range(min(_PERIOD, len(ids)) // 2, len(ids), _PERIOD)
             shown = [self.masks[0] if at in hidden else id for at, id in enumerate(ids)]
             scored = [id if at in hidden else UNSCORED for at, id in enumerate(ids)]
-            margins = [UNSCORED] * len(self.before), [UNSCORED] * len(self.after)
-            return [*self.before, *shown, *self.after], [], [*margins[0], *scored, *margins[1]]
+            return Example([*self.before, *shown, *self.after], [], [*margin, *scored, *[UNSCORED] * len(self.after)])
         shown, target, scored = [], [], []
         for sentinel, start in zip(self.masks, range(0, len(ids), 2 * _PERIOD), strict=False):
             stretch = ids[start : start + 2 * _PERIOD]
             shown += [*stretch[:-2], sentinel]
             target += [sentinel, *stretch[-2:]]
             scored += [UNSCORED, *stretch[-2:]]
-        return [*self.before, *shown, *self.after], target, scored
+        return Example([*self.before, *shown, *self.after], target, scored)

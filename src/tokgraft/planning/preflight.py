@@ -50,12 +50,8 @@ def check_model(plan: "Plan") -> list[str]:
 def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     """Refuse what can't work, from the cheapest check to the dearest. Return the names of the model's files."""
     from tokgraft.model import companions, safetensors_io, source
-    from tokgraft.model.architecture import class_name
-    from tokgraft.model.tasks import kind_of
 
     config = source.read_config(folder)
-    if options.calibrate:
-        kind_of(config, class_name(config))
     _check_loading(plan, folder, config)
     if plan.revision and plan.config.base:
         hub.download(plan.config.base, plan.revision, [safetensors_io.INDEX, GENERATION, *companions.HUB_PATTERNS])

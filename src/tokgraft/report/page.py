@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.recipes import public_settings
 from tokgraft.report import chart, curve, embeddings, figures, quotes
+from tokgraft.report.models import Judged
 from tokgraft.report.removal import OTHER_TOKENS, TOLERATED
 from tokgraft.report.settings import config_text, input_hashes, without_folders
 from tokgraft.report.summary import Summary
@@ -19,7 +20,9 @@ from tokgraft.report.sweep import ALL, Sweep
 _FOLDER = Path(__file__).parent
 
 
-def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config: dict[str, Any]) -> str:
+def render(
+    summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config: dict[str, Any], models: dict[int, Judged]
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -50,6 +53,7 @@ def render(summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config:
     return environment.get_template("page.html").render(
         summary=summary,
         best=best,
+        models=models,
         best_added=best.size - others if trims else best.new_tokens,
         manifests=sweep.manifests,
         largest=largest,

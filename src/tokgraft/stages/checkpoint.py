@@ -1,28 +1,29 @@
 """Write a model that runs with the new tokenizer."""
 
-import hashlib
 import logging
 from pathlib import Path
 
+from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions, Runtime
 from tokgraft.config.sources import InputFile
-from tokgraft.corpus import shards as store
-from tokgraft.corpus.readers import read_all
-from tokgraft.corpus.shards import Passage
-from tokgraft.families.presegment import prepare
+from tokgraft.errors import TokgraftError
+from tokgraft.families.vocab import Vocab
 from tokgraft.formats import stored
+from tokgraft.model.architecture import HEAD, traits
 from tokgraft.model.companions import CARD
+from tokgraft.model.handover import training_of
+from tokgraft.model.judgement import TEXTS, describe, dropped, verdict
+from tokgraft.model.material import Material
 from tokgraft.model.on_disk import files_beside_weights, plan_edit, write_checkpoint
+from tokgraft.model.patch import PATCH, apply_patch
 from tokgraft.model.rebuilds import digests_under, has_weights, read_record, restore, spare
-from tokgraft.model.record import FILE, RUNNING, Calibration, Record
-from tokgraft.model.source import read_source
+from tokgraft.model.record import FILE, RUNNING, Quality, Record, Reply, Scores
+from tokgraft.model.safetensors_io import read_tensors
+from tokgraft.model.source import ModelFiles, read_source
 from tokgraft.model.verification import verify
 from tokgraft.util.files import read_json, replacing, to_json, write
 
 log = logging.getLogger("tokgraft")
-
-_FORMAT = 2
-"""Part of the recipe. Raise it when the same inputs are to give another folder."""
 
 
 def checkpoint(
@@ -39,18 +40,20 @@ def checkpoint(
     runtime: Runtime | None = None,
     threads: int = 1,
     public: bool = False,
+    calibrated: Path | None = None,
+    replies: Path | None = None,
 ) -> None:
     """Make the folder of `done` a checkpoint of the model in `weights` with the tokenizer in `folder`.
 
-    `digests` identify the model, which is `public` if it is from the hub.
+    `digests` identify the model, which is `public` if it is from the hub. `calibrated` is the `done` of the stage
+    `calibrate`, and the file `replies` gets some of the model's.
     What was made from the same inputs is left alone, even if it was trained since.
     """
+    if options.calibrate != (calibrated is not None):
+        raise TokgraftError("With `calibrate`, run the stage of that name first, and pass its `done` as `calibrated`.")
     target, version = done.parent, read_json(manifest)["version"]
-    passages = [passage for shard in shards for passage in store.load(shard, list[Passage])]
-    aside = store.load(heldout, list[Passage])
-    texts, measured = _documents(passages, runtime), {"heldout": _documents(aside, runtime)}
-    measured["protected"] = read_all(protect)
-    recipe = hashlib.sha256(to_json([_FORMAT, version, options, digests, texts, measured], -1)).hexdigest()
+    material = Material.load(shards, heldout, protect, runtime)
+    texts, recipe = material.documents, material.recipe(version, options, digests)
     previous = read_record(target)
     base = stored.load(original)
     source = read_source(weights, base.tokens)
@@ -64,37 +67,64 @@ def checkpoint(
 
     with replacing(target) as temporary:
         edit = write_checkpoint(source, folder, temporary, options, texts, public)
-        growth, calibration = edit.growth, None
-        checks = verify(temporary, source, folder, growth, measured["heldout"])
-        if options.calibrate:
-            from tokgraft.model.calibration import calibrate_folder, score_folder
-
-            tokenizer, scores = stored.load(folder), score_folder(weights, base, measured, threads)
-            calibration = calibrate_folder(temporary, tokenizer, scores, growth, options, texts, measured, threads)
-            _report(calibration, target)
-        outputs = digests_under(temporary)
-        record = Record(version, recipe, growth.size, edit.tied, edit.input, edit.output, calibration, outputs, checks)
+        growth = edit.growth
+        checks = verify(temporary, source, folder, growth, list(material.measured["heldout"]))
+        calibration = apply_patch(calibrated.with_name(PATCH), temporary) if calibrated else None
+        measures = options.measure and RUNNING[0] in checks.passed
+        quality, written = _measure(source, base, temporary, folder, material, threads) if measures else ({}, [])
+        for name, scores in calibration.bits_per_byte.items() if calibration else ():
+            if calibration and name in quality:
+                calibration.bits_per_byte[name] = Scores(quality[name].base_bits_per_byte, scores.before, scores.after)
+        record = Record(
+            *(version, recipe, growth.size, edit.tied, edit.input, edit.output, calibration),
+            *(digests_under(temporary), checks, quality, training_of(edit, source.model.layout)),
+        )
         (temporary / FILE).write_bytes(to_json(record))
         (temporary / done.name).touch()
+        if replies:
+            write(replies, to_json(written))
         spare(target, previous)
     log.info("%s has %s rows, %s of them new", target, f"{growth.size:,}", f"{len(growth.rows):,}")
-    if growth.idmap.rows and not (calibration and calibration.kept):
+    if edit.untie:
+        log.info("%s, its own head adds %.0f MB", target, read_tensors(target)[HEAD].size / 1e6)
+    _report(record, target, bool(growth.idmap.rows))
+    if reason := checks.not_run.get(RUNNING[0]):
+        log.warning("The checkpoint was not run, since %s.", reason)
+    if (weights / CARD).is_file() and CARD not in record.outputs:
+        log.warning("The base's %s was left out: a trainer wrote it or it holds a path, so it may be private.", CARD)
+
+
+def _measure(
+    source: ModelFiles, base: Vocab, model: Path, folder: Path, material: Material, threads: int
+) -> tuple[dict[str, Quality], list[Reply]]:
+    if traits(source.model.config).listens:
+        return {}, []
+    from tokgraft.model.quality import measure
+
+    try:
+        return measure(source, base, model, Artifact.load(folder), material, threads)
+    except Exception as error:  # transformers raises every kind, and the model has passed its checks.
+        log.warning("The checkpoint could not be measured (%s).", str(error).strip().partition("\n")[0] or repr(error))
+        log.debug("Its cause:", exc_info=error)
+        return {}, []
+
+
+def _report(record: Record, target: Path, has_new_tokens: bool) -> None:
+    calibration = record.calibration
+    if calibration and calibration.kept:
+        read_only = f"; {len(calibration.read_only):,} new tokens are read and never written" * bool(
+            calibration.read_only
+        )
+        log.info("%s, calibrated in %s steps%s", target, f"{calibration.steps:,}", read_only)
+    elif calibration:
+        log.warning("%s", dropped(calibration))
+    for name, quality in record.quality.items():
+        log.info("%s, on %s text %s", target, TEXTS[name], describe(quality))
+    if poor := verdict(record):
+        log.warning("%s: %s", target, poor)
+    elif has_new_tokens and not (calibration and calibration.kept):
         log.warning(
             "The checkpoint is not yet trained on its new tokens, so text that uses them fares worse than with the "
             "base. Fine-tune it before use%s.",
             "" if calibration else "; `checkpoint: {calibrate: true}` makes a start",
         )
-    if reason := checks.not_run.get(RUNNING[0]):
-        log.warning("The checkpoint was not run, since %s.", reason)
-    if (weights / CARD).is_file() and CARD not in outputs:
-        log.warning("The base's %s was left out: a trainer wrote it or it holds a path, so it may be private.", CARD)
-
-
-def _documents(passages: list[Passage], runtime: Runtime | None) -> list[str]:
-    return [prepare(text, runtime) if runtime else text for passage in passages for text in passage.documents]
-
-
-def _report(calibration: Calibration, target: Path) -> None:
-    for name, scores in calibration.bits_per_byte.items():
-        figures = f"{scores.before:.3f} before calibration, {scores.after:.3f} after; the base has {scores.base:.3f}"
-        log.info("%s, bits per byte on %s text: %s", target, name, figures)

@@ -14,6 +14,7 @@ from tokgraft.corpus.shards import Passage
 from tokgraft.formats import stored
 from tokgraft.learn.ranking import Ranking, Removal
 from tokgraft.report.embeddings import embeddings_of
+from tokgraft.report.models import judged
 from tokgraft.report.page import render
 from tokgraft.report.remarks import remarks
 from tokgraft.report.summary import summarise, to_tsv
@@ -41,8 +42,12 @@ def report(
     base_path: Path | None = None,
     config: dict[str, Any] | None = None,
     removals: Sequence[Path] = (),
+    models: Sequence[Path] = (),
 ) -> None:
-    """`manifests` go from the smallest size up, and `largest` is the folder of the last."""
+    """`manifests` go from the smallest size up, and `largest` is the folder of the last.
+
+    `models` are the `done` files of their checkpoints.
+    """
     ranked, root = read_json(ranking, Ranking), manifests[0].parent.parent
     recipes = [read_json(recipe_path(root, read_json(path)), Manifest) for path in manifests]
     built = Artifact.load(largest)
@@ -64,4 +69,8 @@ def report(
         log.warning("%s", remark)
     write(figures, to_json(found))
     write(summary, to_tsv(found))
-    write(page, render(found, sweep, built.idmap, passages, config or {}).encode())
+    sizes = zip((recipe.size for recipe in recipes), models, strict=False)
+    verdicts = {
+        size: each for size, done in sizes if (each := judged(done.parent, largest.with_name(str(size)), passages))
+    }
+    write(page, render(found, sweep, built.idmap, passages, config or {}, verdicts).encode())
