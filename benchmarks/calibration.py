@@ -22,13 +22,18 @@ from tokgraft.model.source import read_source
 from tokgraft.util.text import read_lines
 
 
-def characters_a_second(folder: Path, tokenizer: Vocab, prompts: list[str], steps: int) -> float:
-    model, size = running.load(folder), len(tokenizer.tokens)
-    encoded = [running.task_of(model, tokenizer).before + ids for ids in tokenizer.encode(prompts)]
-    generation.continuations(model, encoded[:1], 4, size)
-    started = time.perf_counter()
-    written = [generation.continuations(model, [ids], steps, size)[0] for ids in encoded]
-    return sum(map(len, tokenizer.backend.decode_batch(written))) / (time.perf_counter() - started)
+def characters_a_second(folders: list[Path], tokenizers: list[Vocab], prompts: list[str]) -> list[float]:
+    """The models take turns, so that whatever else the machine does slows them alike."""
+    models, characters, seconds = list(map(running.load, folders)), [0] * len(folders), [0.0] * len(folders)
+    for number, prompt in enumerate([prompts[0], *prompts]):
+        for at, (model, tokenizer) in enumerate(zip(models, tokenizers, strict=True)):
+            ids = running.task_of(model, tokenizer).before + tokenizer.encode([prompt])[0]
+            started = time.perf_counter()
+            (written,) = generation.continuations(model, [ids], 48 if number else 2, len(tokenizer.tokens))
+            if number:  # The first turn warms up.
+                seconds[at] += time.perf_counter() - started
+                characters[at] += len(tokenizer.backend.decode(written))
+    return [count / taken for count, taken in zip(characters, seconds, strict=True)]
 
 
 def main() -> None:
@@ -46,8 +51,6 @@ def main() -> None:
     files = {"heldout": options.test, "protected": options.protect}
     measured = {name: list(filter(None, map(str.strip, read_lines(file)))) for name, file in files.items() if file}
     base, source = loading.read(weights), read_source(weights)
-    prompts = quality.Sample.of(measured["heldout"], options.replies).prompts
-    usual = None
     for folder in options.models:
         built = Artifact.load(folder)
         qualities, _ = quality.measure(source, base, folder, built, Material([], measured), options.threads)
@@ -57,10 +60,11 @@ def main() -> None:
             if wrote := each.writing:
                 print(f"    {wrote.per_step / wrote.best_per_step:.0%} of the possible text a step", end="; ")
                 print(f"surprise {wrote.surprise:.3f} (base {wrote.base_surprise:.3f})")
-        if qualities["heldout"].writing and prompts:
-            usual = usual or characters_a_second(weights, base, prompts, 48)
-            speed = characters_a_second(folder, built.vocab, prompts, 48)
-            print(f"  {speed:.0f} characters a second (base {usual:.0f}): {speed / usual:.2f} times", flush=True)
+    if options.replies and qualities["heldout"].writing:
+        folders, prompts = [weights, *options.models], quality.Sample.of(measured["heldout"], options.replies).prompts
+        speeds = characters_a_second(folders, list(map(loading.read, folders)), prompts)
+        for name, speed in zip([options.base, *options.models], speeds, strict=True):
+            print(f"{name}: {speed:.0f} characters a second, {speed / speeds[0]:.2f} times the base's")
 
 
 if __name__ == "__main__":

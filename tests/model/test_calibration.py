@@ -209,6 +209,7 @@ def test_a_stopped_calibration_goes_on_to_the_same_weights(tmp_path, folder, mon
 
     monkeypatch.setattr(loop, "_step", counted)
     monkeypatch.setattr(loop, "_SAVING", 0)
+    monkeypatch.setattr("torch.accelerator.current_accelerator", lambda **_: None)  # A GPU sums in any order.
     weights = []
     for place, stops in ((tmp_path / "whole", ()), (tmp_path / "stopped", (2, 12))):
         tiny(CAUSAL, "llama", **LIVELY).save_pretrained(place / "base")

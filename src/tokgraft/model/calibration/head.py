@@ -17,8 +17,12 @@ class TiedHead(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, layer: torch.nn.Linear, scale: float, choices: Choices) -> None:
         """The model multiplies the logits of `layer` by `scale`."""
         super().__init__()
-        self.scale, self.choices, self.old = scale, choices, layer.weight.data[choices.candidates]
-        bias = self.old.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias.data
+        self.scale, self.choices, self.old = (
+            scale,
+            choices,
+            layer.weight.data[choices.candidates].to(choices.uses.device),
+        )
+        bias = self.old.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias.data.to(self.old.device)
         self.old_bias, self.new_bias = (
             bias[choices.candidates].float(),
             bias[choices.members[: choices.learned]].float(),
@@ -82,8 +86,8 @@ class OwnHead(TiedHead):
         choices, ids = self.choices, torch.tensor(self.choices.members, device=self.old.device)
         offsets = (self.own + self.seconds @ self.map.T) @ self.whitening.T + self.bias[:, None] * self.constant
         rows = self.old[choices.groups].float() + offsets / self.scale
-        rows[choices.barred] = layer.weight[kept].mean(0, dtype=torch.float32)
-        yield layer.weight, {"ids": ids[self.trained], "rows": rows[self.trained]}
+        rows[choices.barred] = layer.weight[kept].mean(0, dtype=torch.float32).to(rows)
+        yield layer.weight, {"ids": ids[self.trained].cpu(), "rows": rows[self.trained]}
         if layer.bias is not None:
-            biases = torch.where(choices.barred, layer.bias[kept].min(), self.old_bias[choices.groups])
-            yield layer.bias, {"ids": ids[: choices.learned], "rows": biases[: choices.learned]}
+            biases = torch.where(choices.barred, layer.bias[kept].min().item(), self.old_bias[choices.groups])
+            yield layer.bias, {"ids": ids[: choices.learned].cpu(), "rows": biases[: choices.learned]}

@@ -110,7 +110,7 @@ class Student(torch.nn.Module):  # type: ignore[misc]
     def _head(self, lessons: Lessons, frozen: bool) -> TiedHead | None:
         if (layer := head_of(self.model)) is None:
             return None
-        scale, choices = self._logit_scale(layer), Choices(self._learned, lessons, self._kept, layer.weight.device)
+        scale, choices = self._logit_scale(layer), Choices(self._learned, lessons, self._kept, self.model.device)
         if layer.weight.data_ptr() == self._embedding.data_ptr():
             return TiedHead(layer, scale, choices)
         sample: list[Tensor] = []
@@ -127,9 +127,9 @@ class Student(torch.nn.Module):  # type: ignore[misc]
     def _logit_scale(self, layer: Any) -> float:
         """Some models scale what their head gives."""
         given: list[Tensor] = []
-        with layer.register_forward_hook(lambda _, __, output: given.append(output.double())):
+        with layer.register_forward_hook(lambda _, __, output: given.append(output.cpu().double())):
             example = self._task.example(self._learned.expand(self._learned.ids[:8]))
-            logits = run(self.model, stacks(self.model, [example])).logits.double()
+            logits = run(self.model, stacks(self.model, [example])).logits.cpu().double()
         return float((logits * given[0]).sum() / given[0].square().sum())
 
     def _read(self, inputs: list[list[list[int]]], shallow: bool) -> Reading:

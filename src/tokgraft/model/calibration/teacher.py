@@ -44,11 +44,11 @@ def read(model: Any, stacks: Sequence[Stack], shallow: bool = False) -> Reading:
     given: list[Tensor] = []
 
     def stop(_: Any, __: Any, output: Any) -> None:
-        given.append(output[0] if isinstance(output, tuple) else output)
+        given.append((output[0] if isinstance(output, tuple) else output).to(model.device))
         raise _Reached
 
     def note(last: Tensor) -> Tensor:
-        given.append(last)
+        given.append(last.to(model.device))  # A model may lie across several.
         return last[..., :1]
 
     with ExitStack() as undo:
