@@ -87,7 +87,7 @@ def checkpoint(
     log.info("%s has %s rows, %s of them new", target, f"{growth.size:,}", f"{len(growth.rows):,}")
     if edit.untie:
         log.info("%s, its own head adds %.0f MB", target, read_tensors(target)[HEAD].size / 1e6)
-    _report(record, target, bool(growth.idmap.rows))
+    _report(record, target, bool(growth.idmap.rows), traits(source.model.config).listens)
     if reason := checks.not_run.get(RUNNING[0]):
         log.warning("The checkpoint was not run, since %s.", reason)
     if (weights / CARD).is_file() and CARD not in record.outputs:
@@ -109,7 +109,7 @@ def _measure(
         return {}, []
 
 
-def _report(record: Record, target: Path, has_new_tokens: bool) -> None:
+def _report(record: Record, target: Path, has_new_tokens: bool, listens: bool) -> None:
     calibration = record.calibration
     if calibration and calibration.kept:
         read_only = f"; {len(calibration.read_only):,} new tokens are read and never written" * bool(
@@ -126,5 +126,5 @@ def _report(record: Record, target: Path, has_new_tokens: bool) -> None:
         log.warning(
             "The checkpoint is not yet trained on its new tokens, so text that uses them fares worse than with the "
             "base. Fine-tune it before use%s.",
-            "" if calibration else "; `checkpoint: {calibrate: true}` makes a start",
+            "" if calibration or listens else "; `checkpoint: {calibrate: true}` makes a start",
         )
