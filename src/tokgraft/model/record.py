@@ -1,8 +1,10 @@
 """`model/checkpoint.json`: how a checkpoint was made."""
 
 from pathlib import Path
+from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 FILE = "checkpoint.json"
 RUNNING = ("new_tokens_run", "old_outputs_kept")
@@ -30,6 +32,12 @@ class Calibration(Struct, frozen=True):
     """Whether the weights of the layers changed."""
     read_only: list[int] = []
     """The learned tokens that the model did not learn well enough to write."""
+
+    def beside_base(self, measured: "dict[str, Quality]") -> Self:
+        """With the base's bits per byte, which an edited model can't give: it may lack some of the base's rows."""
+        bases = {name: quality.base_bits_per_byte for name, quality in measured.items()}
+        scores = {name: replace(each, base=bases.get(name)) for name, each in self.bits_per_byte.items()}
+        return replace(self, bits_per_byte=scores)
 
 
 class Writing(Struct, frozen=True):

@@ -17,7 +17,7 @@ from tokgraft.model.material import Material
 from tokgraft.model.on_disk import files_beside_weights, plan_edit, write_checkpoint
 from tokgraft.model.patch import PATCH, apply_patch
 from tokgraft.model.rebuilds import digests_under, has_weights, read_record, restore, spare
-from tokgraft.model.record import FILE, RUNNING, Quality, Record, Reply, Scores
+from tokgraft.model.record import FILE, RUNNING, Quality, Record, Reply
 from tokgraft.model.safetensors_io import read_tensors
 from tokgraft.model.source import ModelFiles, read_source
 from tokgraft.model.verification import verify
@@ -72,12 +72,18 @@ def checkpoint(
         calibration = apply_patch(calibrated.with_name(PATCH), temporary) if calibrated else None
         measures = options.measure and RUNNING[0] in checks.passed
         quality, written = _measure(source, base, temporary, folder, material, threads) if measures else ({}, [])
-        for name, scores in calibration.bits_per_byte.items() if calibration else ():
-            if calibration and name in quality:
-                calibration.bits_per_byte[name] = Scores(quality[name].base_bits_per_byte, scores.before, scores.after)
         record = Record(
-            *(version, recipe, growth.size, edit.tied, edit.input, edit.output, calibration),
-            *(digests_under(temporary), checks, quality, training_of(edit, source.model.layout)),
+            tokenizer_version=version,
+            recipe=recipe,
+            rows=growth.size,
+            tied=edit.tied,
+            input=edit.input,
+            output=edit.output,
+            calibration=calibration.beside_base(quality) if calibration else None,
+            outputs=digests_under(temporary),
+            checks=checks,
+            quality=quality,
+            training=training_of(edit, source.model.layout),
         )
         (temporary / FILE).write_bytes(to_json(record))
         (temporary / done.name).touch()
@@ -112,10 +118,9 @@ def _measure(
 def _report(record: Record, target: Path, has_new_tokens: bool, listens: bool) -> None:
     calibration = record.calibration
     if calibration and calibration.kept:
-        read_only = f"; {len(calibration.read_only):,} new tokens are read and never written" * bool(
-            calibration.read_only
-        )
-        log.info("%s, calibrated in %s steps%s", target, f"{calibration.steps:,}", read_only)
+        log.info("%s, calibrated in %s steps", target, f"{calibration.steps:,}")
+        if calibration.read_only:
+            log.info("%s, %s new tokens are read and never written", target, f"{len(calibration.read_only):,}")
     elif calibration:
         log.warning("%s", dropped(calibration))
     for name, quality in record.quality.items():
