@@ -1,7 +1,7 @@
 # In: the unverified folders. Out: results/<name>/<size>/ for each size, and the report.
 
 
-# See what the base does with the held-out text. It books no core, and fills those that segment and train leave idle.
+# See what the base does with the held-out text. It needs no learned token, and so can run beside segment and train.
 rule baseline:
     input:
         settings=session.settings(
@@ -22,7 +22,6 @@ rule baseline:
         plan.root / "logs/baseline.log",
     conda:
         "../../envs/tokgraft.yaml"
-    threads: 1 if workflow.resource_settings.cores in (None, 1) else 0
     params:
         call=session.script("baseline.py"),
     shell:
