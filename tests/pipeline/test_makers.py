@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 import sys
 import unicodedata
 from pathlib import Path
@@ -111,16 +112,16 @@ def test_tekken(tmp_path, makers):
     assert (result.eos_token_id, result.pad_token_id) == (own.eos_id, own.pad_id)
 
 
-def test_tekken_in_a_folder_where_mistral_common_is_installed(tmp_path, makers):
-    from transformers.integrations.mistral import convert_tekken_tokenizer
-
+def test_tekken_in_a_folder_where_mistral_common_is_installed(tmp_path, makers, monkeypatch):
     (file, own), base = mistral(makers, TEKKEN), tmp_path / "base"
-    convert_tekken_tokenizer(str(file)).save_pretrained(base)
+    monkeypatch.setenv("PYTHONPATH", str(makers), prepend=os.pathsep)
+    # In a process of its own, since transformers looks for mistral-common only once.
+    convert = "import sys, transformers.integrations.mistral as m\n"
+    convert += "m.convert_tekken_tokenizer(sys.argv[1]).save_pretrained(sys.argv[2])"
+    subprocess.run([sys.executable, "-c", convert, file, base], check=True)
     shutil.copy(file, base / "tekken.json")
     (base / "config.json").write_text(json.dumps({"model_type": "mistral"}))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(makers), prepend=os.pathsep)
-        assert_like_its_maker(tmp_path, base, plainly(own), fresh=True)
+    assert_like_its_maker(tmp_path, base, plainly(own), fresh=True)
 
 
 @pytest.mark.parametrize("name", ["llama3", "llama4", TEKKEN])
