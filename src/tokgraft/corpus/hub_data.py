@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal, Self
 
-from tokgraft.errors import TokgraftError
+from tokgraft.errors import TokgraftError, first_line
 
 _ADDRESS = re.compile(r"hf://?datasets/([\w.-]+/[\w.-]+)(?:@(refs/\w+/[\w-]+|[^/]+))?(?:/(.*))?")
 """As a `Path`, an address keeps only one of its two slashes."""
@@ -79,7 +79,7 @@ class Address:
         try:
             yield
         except Exception as error:  # The hub's errors, and those of its HTTP client.
-            reason = str(error).strip().partition("\n")[0][:200]
+            reason = first_line(error)[:200]
             raise TokgraftError(
                 f"The Hugging Face hub did not give {self} ({reason}). Check the name, the revision and the network, "
                 "run `hf auth login` for a gated data set, or name a local copy."

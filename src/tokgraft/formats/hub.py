@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tokgraft.errors import TokgraftError
+from tokgraft.errors import TokgraftError, first_line
 from tokgraft.formats.layout import TOKENIZER_FILES, whole
 
 
@@ -25,7 +25,7 @@ def download(repo: str, revision: str | None, patterns: Sequence[str]) -> Path:
     try:
         return Path(snapshot_download(repo, revision=revision, allow_patterns=list(patterns)))
     except Exception as error:  # The hub's errors, and those of its HTTP client.
-        reason = str(error).strip().partition("\n")[0][:200]
+        reason = first_line(error)[:200]
         raise TokgraftError(
             f"{repo!r} is no file or folder here, and the Hugging Face hub did not give it ({reason}). "
             "Check the name, the revision and the network, run `hf auth login` for a gated model, "

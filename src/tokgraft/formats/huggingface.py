@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
-from tokgraft.errors import TokgraftError
+from tokgraft.errors import TokgraftError, first_line
 from tokgraft.families import classes, spm
 from tokgraft.families.byte_level import BYTES_ONLY, ByteLevelBpe, split_by
 from tokgraft.families.from_spm import CONFIG, merges_of
@@ -66,7 +66,7 @@ def auto_tokenizer(folder: Path) -> Any:
     try:
         return loader.from_pretrained(folder, trust_remote_code=False, local_files_only=True, **settings)
     except Exception as error:  # transformers raises every kind.
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise TokgraftError(
             f"transformers can't load the tokenizer in {folder} without remote code: {reason} "
             "Check its files, or copy its vocabulary file elsewhere and name that."

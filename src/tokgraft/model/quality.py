@@ -80,7 +80,7 @@ def measure(
             before[name] = see(model, base, each, steps, pooling)
             qualities[name] = compare(before[name], after[name], each, model, base, built)
     replies = [
-        Reply(name, prompt, _text(base, old).decode(errors="replace"), _text(tokenizer, new).decode(errors="replace"))
+        Reply(prompt, _text(base, old).decode(errors="replace"), _text(tokenizer, new).decode(errors="replace"))
         for name, each in samples.items()
         for prompt, old, new in zip(each.prompts[:3], before[name].replies, after[name].replies, strict=False)
     ]

@@ -71,7 +71,6 @@ class Quality(Struct, frozen=True, omit_defaults=True):
 class Reply(Struct, frozen=True):
     """It quotes the user's text, so it goes into the report and never into the model's folder."""
 
-    source: str
     prompt: str
     base: str
     result: str

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 import transformers
 
-from tokgraft.errors import TokgraftError
+from tokgraft.errors import TokgraftError, first_line
 from tokgraft.model.architecture import TRAITS, Traits, is_quantised
 from tokgraft.model.init_rows import Growth
 from tokgraft.model.record import RUNNING, Checks
@@ -65,7 +66,7 @@ def compare(base: Callable[[], Any], extended: Callable[[], Any], growth: Growth
         after = _outputs(model, shown.tolist(), growth.size, kept)
         with_new = _outputs(model, shown.tolist() + new, growth.size, np.arange(growth.size))
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise refusal(place, f"it fails to load or to run ({type(error).__name__}: {reason})") from None
     if not with_new.isfinite().all() and before.isfinite().all():
         raise refusal(place, "its outputs for a new token are not finite")
@@ -83,24 +84,31 @@ def refusal(place: str, reason: str) -> TokgraftError:
     )
 
 
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """Switch dropout off, and leave each module afterwards in the mode that it had."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
 def _outputs(model: Any, ids: list[int], rows: int, tokens: Array) -> torch.Tensor:
     """The logits of `tokens`, among the model's `rows`. A model without such a head gives all of its first output."""
-    modes = [(module, module.training) for module in model.modules()]
     shown = torch.tensor([ids], device=model.device)
     decoder = {"decoder_input_ids": shown} if getattr(model.config, "is_encoder_decoder", False) else {}
     sound = _sound(model)
     inputs = {"input_ids": shown} if sound is None else {"input_features": sound}
-    try:
-        with torch.no_grad():
-            outputs = model.eval()(**inputs, **decoder, return_dict=True)
-        name, output = next(iter(outputs.items())) if sound is None else ("logits", outputs.logits)
-        found: torch.Tensor = output.cpu()
-        if sound is not None:  # TDT's durations follow the tokens.
-            return torch.cat([found[..., tokens], found[..., rows:]], -1)
-        return found[..., tokens] if name.endswith("logits") and found.shape[-1] == rows else found
-    finally:
-        for module, training in modes:
-            module.training = training
+    with evaluating(model), torch.no_grad():
+        outputs = model(**inputs, **decoder, return_dict=True)
+    name, output = next(iter(outputs.items())) if sound is None else ("logits", outputs.logits)
+    found: torch.Tensor = output.cpu()
+    if sound is not None:  # TDT's durations follow the tokens.
+        return torch.cat([found[..., tokens], found[..., rows:]], -1)
+    return found[..., tokens] if name.endswith("logits") and found.shape[-1] == rows else found
 
 
 def _sound(model: Any) -> torch.Tensor | None:

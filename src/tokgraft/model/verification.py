@@ -4,7 +4,7 @@ import importlib.util
 import os
 from pathlib import Path
 
-from tokgraft.errors import TokgraftError
+from tokgraft.errors import TokgraftError, first_line
 from tokgraft.families.probes import PROBES
 from tokgraft.formats import stored
 from tokgraft.formats.huggingface import auto_tokenizer
@@ -78,5 +78,5 @@ def _processor_error(folder: Path) -> str:
 
         AutoProcessor.from_pretrained(folder, trust_remote_code=False, local_files_only=True)  # type: ignore[no-untyped-call]
     except Exception as error:  # transformers raises every kind.
-        return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        return f"{type(error).__name__}: {first_line(error)}"
     return ""

@@ -6,7 +6,7 @@ from pathlib import Path
 from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import CheckpointOptions, Runtime
 from tokgraft.config.sources import InputFile
-from tokgraft.errors import TokgraftError
+from tokgraft.errors import TokgraftError, first_line
 from tokgraft.families.vocab import Vocab
 from tokgraft.formats import stored
 from tokgraft.model.architecture import HEAD, traits
@@ -110,7 +110,7 @@ def _measure(
     try:
         return measure(source, base, model, Artifact.load(folder), material, threads)
     except Exception as error:  # transformers raises every kind, and the model has passed its checks.
-        log.warning("The checkpoint could not be measured (%s).", str(error).strip().partition("\n")[0] or repr(error))
+        log.warning("The checkpoint could not be measured (%s).", first_line(error) or repr(error))
         log.debug("Its cause:", exc_info=error)
         return {}, []
 

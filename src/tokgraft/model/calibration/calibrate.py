@@ -14,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tokgraft.artifact.folder import Artifact
 from tokgraft.config.groups import BATCH_UNIT, CheckpointOptions
-from tokgraft.errors import TokgraftError
+from tokgraft.errors import TokgraftError, first_line
 from tokgraft.families.vocab import Vocab
 from tokgraft.model import scoring
 from tokgraft.model.calibration.adapter import layers_of
@@ -28,6 +28,7 @@ from tokgraft.model.material import Material, Render
 from tokgraft.model.record import Calibration, Scores
 from tokgraft.model.running import enough_memory, run, stacks, task_of
 from tokgraft.model.tasks import Task
+from tokgraft.model.trial import evaluating
 
 Changes = list[tuple[Tensor, dict[str, Tensor]]]
 
@@ -124,7 +125,7 @@ def _check_running(model: Any, task: Task, learned: LearnedTokens) -> None:
     try:
         run(model, stacks(model, [task.example(learned.expand(learned.ids[:4]))]))
     except (AttributeError, TypeError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise TokgraftError(
             f"`calibrate` trains on text, and a {type(model).__name__} does not run on text alone "
             f"({reason}). Remove it."
@@ -144,15 +145,12 @@ def _apply(changes: Changes) -> None:
 def _frozen(model: Any) -> Iterator[None]:
     """Freeze the model and switch dropout off, and leave it afterwards as it was found."""
     found = [(parameter, parameter.requires_grad) for parameter in model.parameters()]
-    modes = [(module, module.training) for module in model.modules()]
-    model.requires_grad_(False).eval()
+    model.requires_grad_(False)
     # On a CPU the fused attention is slow to differentiate.
     attention = sdpa_kernel(SDPBackend.MATH) if model.device.type == "cpu" else nullcontext()
     try:
-        with torch.enable_grad(), attention:
+        with evaluating(model), torch.enable_grad(), attention:
             yield
     finally:
-        for module, training in modes:
-            module.training = training
         for parameter, trainable in found:
             parameter.requires_grad_(trainable)
