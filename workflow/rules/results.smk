@@ -1,7 +1,8 @@
 # In: the unverified folders. Out: results/<name>/<size>/ for each size, and the report.
 
 
-# See what the base does with the held-out text. It needs no learned token, and so can run beside segment and train.
+# See what the base does with the held-out text. It needs no learned token, and so runs beside segment and train.
+# On one machine it books no core, and takes the time that they leave.
 rule baseline:
     input:
         settings=session.settings(
@@ -22,6 +23,7 @@ rule baseline:
         plan.root / "logs/baseline.log",
     conda:
         "../../envs/tokgraft.yaml"
+    threads: lambda wildcards: 0 if session.is_local and CORES > 1 else 1
     params:
         call=session.script("baseline.py"),
     shell:

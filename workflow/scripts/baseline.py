@@ -6,7 +6,7 @@ from tokgraft.config.stages import BaselineSettings
 from tokgraft.stages.baseline import baseline
 
 with Job(BaselineSettings) as job:
-    os.nice(5)  # The jobs beside it have more waiting for them.
+    os.nice(15)  # The jobs beside it have more waiting for them.
     baseline(
         original=job.path("original"),
         stock=job.path("stock"),

@@ -12,13 +12,14 @@ def map_ids(result: Vocab, base: Vocab | None, copies: dict[str, str], respelled
 
     With `respelled`, the base's tokens have other names in the result, and all keep their ids.
     """
-    if base is None or respelled:
+    if base is None or respelled or result.continues_from(base):
         idmap = IdMap.appending(len(base.tokens) if base else 0, len(result.tokens))
     else:
         gone = [(id, token) for id, token in enumerate(base.tokens) if token not in result.ids]
         removed = [Removed(id, t, [] if t in base.reserved else result.parts(base.text(t))) for id, t in gone]
         idmap = replace(IdMap.between(result, base), removed=removed)
-    return replace(idmap, rows=[_row(id, result.tokens[id], result, base, copies) for id in idmap.new_ids])
+    spelled = _spellings(result, base, [result.tokens[id] for id in idmap.new_ids]) if base else {}
+    return replace(idmap, rows=[_row(id, result.tokens[id], spelled, base, copies) for id in idmap.new_ids])
 
 
 def map_added(grown: Vocab, before: Vocab, idmap: IdMap) -> IdMap:
@@ -32,17 +33,23 @@ def map_added(grown: Vocab, before: Vocab, idmap: IdMap) -> IdMap:
     return idmap.with_rows(rows)
 
 
-def _row(id: int, token: str, result: Vocab, base: Vocab | None, copies: dict[str, str]) -> Row:
+def _row(id: int, token: str, spelled: dict[str, list[int]], base: Vocab | None, copies: dict[str, str]) -> Row:
     if base and token in copies:
         copied = base.ids.get(base.role(copies[token]) or copies[token])
         if copied is None:
             raise TokgraftError(f"{token!r} can't copy {copies[token]!r}, which is no token or role of the base.")
         return Row(id, token, [copied], copied)
-    if base is None or result.kind(token) in ("special", "control") or token == result.unknown:
-        return Row(id, token, [])
-    parts = base.parts(result.text(token))
-    unknown = base.ids.get(base.unknown or "")
-    if unknown in parts:
-        # The unknown token says nothing about the text, and neither does the space before it.
-        parts = [part for part in parts if part != unknown and base.text(base.tokens[part]).strip()]
-    return Row(id, token, parts)
+    return Row(id, token, spelled.get(token, []))
+
+
+def _spellings(result: Vocab, base: Vocab, tokens: list[str]) -> dict[str, list[int]]:
+    """The base's ids for each of the result's tokens that stands for text."""
+    texts = {t: result.text(t) for t in tokens if result.kind(t) not in ("special", "control") and t != result.unknown}
+    near, spelled = base.near(map(base.piece, texts.values())), {}
+    for token, text in texts.items():
+        parts = [near.tokens[id] for id in near.parts(text)]
+        if base.unknown in parts:
+            # The unknown token says nothing about the text, and neither does the space before it.
+            parts = [part for part in parts if part != base.unknown and base.text(part).strip()]
+        spelled[token] = [base.ids[part] for part in parts]
+    return spelled

@@ -1,6 +1,7 @@
 """Byte-level BPE vocabularies: GPT-2, RoBERTa, SmolLM2, Qwen, Llama 3."""
 
 import codecs
+import itertools
 import logging
 import re
 from collections.abc import Sequence
@@ -48,6 +49,10 @@ class ByteLevelBpe(Vocab):
 
     def spell(self, piece: str) -> bytes:
         return codecs.charmap_encode(piece, "replace", _HIDE)[0]
+
+    def spell_all(self, pieces: Sequence[str]) -> list[bytes]:
+        whole, edges = self.spell("".join(pieces)), [0, *itertools.accumulate(map(len, pieces))]
+        return [whole[start:end] for start, end in itertools.pairwise(edges)]
 
     def piece(self, text: bytes) -> str:
         return to_piece(text)

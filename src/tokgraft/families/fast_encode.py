@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from tokgraft.families import spm
 from tokgraft.families.agreement import prepares_alike
 from tokgraft.families.byte_level import PATTERNS, ByteLevelBpe
+from tokgraft.families.gluing import is_glued
 from tokgraft.families.space_marked import SpaceMarked
 from tokgraft.families.vocab import Vocab, steps
 from tokgraft.families.wordpiece import WordPiece
+from tokgraft.util.ragged import spans, sums
 
 CorpusEncoder = Callable[[list[str]], tuple[NDArray[np.int32], NDArray[np.int64]]]
 """From documents to their ids end to end, and how many each has. The id after the last ends each document and
@@ -36,6 +38,12 @@ def stream(tokenizer: Vocab) -> CorpusEncoder:
     if tokenizer.proto and isinstance(tokenizer, SpaceMarked) and prepares_alike(tokenizer):
         return _by_sentencepiece(tokenizer)
     return _by_tokenizers(tokenizer)
+
+
+def cuts_at_words(tokenizer: Vocab) -> bool:
+    """Whether a text can be encoded in parts, cut before any space that follows no whitespace."""
+    pattern = _only_pattern(tokenizer) if isinstance(tokenizer, ByteLevelBpe) else None
+    return pattern is not None and not is_glued(pattern.pattern)
 
 
 def _by_tokenizers(tokenizer: Vocab) -> CorpusEncoder:
@@ -91,8 +99,7 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Corp
     if tokenizer.spec["model"].get("ignore_merges"):
         made += [token for token in tokenizer.tokens if token not in tokenizer.reserved]
     pieces = list(dict.fromkeys(made))
-    whole, edges = tokenizer.spell("".join(pieces)), [0, *itertools.accumulate(map(len, pieces))]
-    ranks = dict(zip(map(whole.__getitem__, map(slice, edges, edges[1:])), itertools.count()))
+    ranks = dict(zip(tokenizer.spell_all(pieces), itertools.count()))
     encoding = tiktoken.Encoding("", pat_str=r"[^\x00]+|\x00", mergeable_ranks=ranks, special_tokens={})
     cut = len(tokenizer.tokens)
     by_rank = np.array([cut, *map(tokenizer.ids.get, pieces[1:], itertools.repeat(cut))], np.int32)
@@ -108,9 +115,7 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Corp
         found = encoding.encode_to_numpy("".join(texts), disallowed_special=())
         ends = 1 + np.flatnonzero(found == 0)[np.cumsum([text.count("\0") for text in texts]) - 1]
         sizes = np.diff(ends, prepend=0)[numbers]
-        after = np.cumsum(sizes)
-        places = np.repeat(ends[numbers] - after, sizes) + np.arange(after[-1])
-        return by_rank[found][places], np.diff(after[np.cumsum(list(map(len, words))) - 1], prepend=0)
+        return by_rank[found][spans(ends[numbers], sizes)], sums(sizes, list(map(len, words)))
 
     return encode
 

@@ -1,13 +1,13 @@
 """Whether raw text can produce a token: a new one, or still one of the base's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tokgraft.families.vocab import Vocab
 
-_CONTEXTS = (("0", "0"), ("", ""), ("\n", "\n"), ("x", " x"), ("!", "!"), ("一", ""), ("qz", ""))
+CONTEXTS = (("0", "0"), ("", ""), ("\n", "\n"), ("x", " x"), ("!", "!"), ("一", ""), ("qz", ""))
 
 
-def unreachable(tokenizer: Vocab, tokens: Iterable[str]) -> list[str]:
+def unreachable(tokenizer: Vocab, tokens: Iterable[str], contexts: Sequence[tuple[str, str]] = CONTEXTS) -> list[str]:
     """The tokens that their own text doesn't produce, alone or between a few kinds of neighbour.
 
     A byte-level token that holds part of a character has no text, so the merges alone must produce it.
@@ -19,7 +19,7 @@ def unreachable(tokenizer: Vocab, tokens: Iterable[str]) -> list[str]:
         except UnicodeDecodeError:
             if len(tokenizer.backend.model.tokenize(token)) != 1:
                 lost.append(token)
-    for before, after in _CONTEXTS:
+    for before, after in contexts:
         encoded = tokenizer.encode([before + text + after for text in texts.values()])
         texts = {t: text for (t, text), ids in zip(texts.items(), encoded, strict=True) if tokenizer.ids[t] not in ids}
     return lost + list(texts)

@@ -22,6 +22,8 @@ Json = dict[str, Any]
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 CONTROL_TOKENS = "tokgraft_control_tokens"
 """The key of `tokenizer_config.json` that lists the tokens which no text produces."""
+_EDGE = 5
+"""Characters at each end of a token, by which `near` judges it."""
 _PIPELINE = frozenset(["normalizer", "pre_tokenizer", "post_processor", "decoder"])
 
 
@@ -155,7 +157,7 @@ class Vocab(ABC):
     @cached_property
     def tokens(self) -> list[str]:
         vocab = self.spec["model"]["vocab"]
-        return sorted(vocab, key=vocab.get)
+        return list(vocab) if list(vocab.values()) == list(range(len(vocab))) else sorted(vocab, key=vocab.get)
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -224,9 +226,19 @@ class Vocab(ABC):
             return bytes([int(token[3:5], 16)])
         return token.encode() if token in self.reserved else self.spell(token)
 
+    def spell_all(self, pieces: Sequence[str]) -> list[bytes]:
+        return list(map(self.spell, pieces))
+
+    def continues_from(self, other: "Vocab") -> bool:
+        """Whether it has all of the other's tokens, at their ids."""
+        return self.tokens[: len(other.tokens)] == other.tokens
+
     @cached_property
     def backend(self) -> Tokenizer:
-        return Tokenizer.from_buffer(msgspec.json.encode(self.spec | {"truncation": None, "padding": None}))
+        try:
+            return Tokenizer.from_buffer(msgspec.json.encode(self.spec | {"truncation": None, "padding": None}))
+        except ValueError as error:
+            raise TokgraftError(f"This is not a valid tokenizer.json ({error}). Mend it or fetch it again.") from None
 
     @cached_property
     def processor(self) -> SentencePieceProcessor | None:
@@ -344,6 +356,22 @@ class Vocab(ABC):
                 config[key] = moved(value)
         return type(self)(spec, config, self.proto and spm.reordered(self.proto, order))
 
+    def near(self, pieces: Iterable[str]) -> Self:
+        """One that cuts these pieces into the same tokens, under other ids, and is loaded several times as fast.
+
+        A merge applies only inside a piece, so a token can be left out if its start or its end is in none of them.
+        """
+        if not self.merging:
+            return self
+        text = "".join(pieces)
+        seen = {text[at : at + _EDGE] for at in range(len(text))}
+        seen |= {edge[:length] for length in range(1, _EDGE) for edge in seen}
+        kept = [
+            t for t in self.tokens if len(t) == 1 or (t[:_EDGE] in seen and t[-_EDGE:] in seen) or t in self.reserved
+        ]
+        bare = self.edited(post_processor=None, padding=None).with_config({CONTROL_TOKENS: self.unmatched})
+        return bare.renumbered(kept)
+
     def files(self) -> dict[str, bytes]:
         classes.check_kept(self.config)
         files = {"tokenizer.json": to_json(self.spec, indent=-1), "tokenizer_config.json": to_json(self.config)}
@@ -376,7 +404,7 @@ class Vocab(ABC):
     def _model_in(self, ids: dict[str, int]) -> Json:
         model: Json = self.spec["model"] | {"vocab": ids}
         if "merges" in model and len(ids) < len(self.tokens):
-            model["merges"] = [(a, b) for a, b in self.merges if a in ids and b in ids and a + b in ids]
+            model["merges"] = [(a, b) for a, b in self.merges if a + b in ids and a in ids and b in ids]
         return model
 
     def _pre_token(self, text: str, term: str) -> str:

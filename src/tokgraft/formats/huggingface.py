@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from tokgraft.families.registry import recognise
 from tokgraft.families.sentencepiece_bpe import SentencePieceBpe
 from tokgraft.families.vocab import ROLES, Json, Vocab, steps
 from tokgraft.formats import vocab_files
+from tokgraft.formats.abridging import abridged
 from tokgraft.formats.layout import TEKKEN
 from tokgraft.formats.raw_ids import model_file
 from tokgraft.formats.tekken import read_tekken
@@ -90,9 +92,12 @@ def read_file(file: Path) -> Vocab:
 
 def read_folder(folder: Path, to_extend: bool, auto: Any = None) -> Vocab:
     """`tokenizer.json` is the truth about the ids, and transformers knows the settings that its class implies."""
-    file = folder / "tokenizer.json"
-    stored = _backend(file) if file.exists() else None
-    auto = auto_tokenizer(folder) if auto is None else auto
+    with abridged(folder) if auto is None else nullcontext((folder, None)) as (copy, merges):
+        try:
+            stored = _backend(file) if (file := copy / "tokenizer.json").exists() else None
+            auto = auto_tokenizer(copy) if auto is None else auto
+        except TokgraftError as error:
+            raise TokgraftError(str(error).replace(str(copy), str(folder))) from None
     if not hasattr(auto, "backend_tokenizer"):
         raise TokgraftError(f"{folder} has no tokenizer.json, and transformers can't make one. Name its `.model` file.")
     if to_extend:
@@ -112,15 +117,18 @@ def read_folder(folder: Path, to_extend: bool, auto: Any = None) -> Vocab:
     tokenizer = _from_backend(backend, _config(folder, auto))
     if not (classes.behaviour(type(auto).__name__) or (stored and _loads_alike(auto, stored, tokenizer))):
         tokenizer = tokenizer.without_class()
+    whole = None if merges else stored
+    if merges:
+        tokenizer = tokenizer.edited(model=tokenizer.spec["model"] | {"merges": merges})
     if (folder / TEKKEN).is_file():
         return _cut_as_tekken(tokenizer, folder / TEKKEN)
     if not (model := model_file(folder)):
-        return _running_on(stored, tokenizer)
+        return _running_on(whole, tokenizer)
     spec, proto = tokenizer.spec, _laid_out(spm.without_paths(spm.parse(model)), tokenizer)
     if not stored and isinstance(tokenizer, SentencePieceBpe):
         # transformers 5 orders merges by id and not by score, which changes Mistral's runs of spaces.
         spec = spec | {"model": spec["model"] | {"merges": merges_of(spm.pieces_of(proto))}}
-    return _running_on(stored, recognise(spec, tokenizer.config, proto))
+    return _running_on(whole, recognise(spec, tokenizer.config, proto))
 
 
 def _running_on(stored: Tokenizer | None, tokenizer: Vocab) -> Vocab:

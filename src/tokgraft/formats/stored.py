@@ -8,7 +8,7 @@ from msgspec import Raw, json
 from tokgraft.families import spm
 from tokgraft.families.registry import recognise
 from tokgraft.families.vocab import Json, Vocab
-from tokgraft.util.files import read_json
+from tokgraft.util.files import read_folder, read_json
 
 
 def load(folder: Path) -> Vocab:
@@ -31,6 +31,12 @@ def _spec(parts: dict[str, Raw]) -> Json:
 def load_base(folder: Path) -> Vocab | None:
     """Like `load`, for the base's folder, which is empty in a build from scratch."""
     return load(folder) if (folder / "tokenizer.json").exists() else None
+
+
+def load_both(original: Path, stock: Path) -> tuple[Vocab | None, Vocab]:
+    """The base and the stock, which are most often one tokenizer."""
+    ground = load(stock)
+    return ground if read_folder(original) == read_folder(stock) else load_base(original), ground
 
 
 OVERRIDING = ("special_tokens_map.json", "added_tokens.json")

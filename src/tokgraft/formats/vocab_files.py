@@ -66,7 +66,7 @@ def check_options(path: Path, options: BaseOptions, *used: str) -> None:
 
 
 def check_ids(vocab: dict[str, int], name: str) -> None:
-    if absent := set(range(len(vocab))) - set(vocab.values()):
+    if absent := set(range(len(vocab))).difference(vocab.values()):
         raise TokgraftError(
             f"{name} has no token with id {min(absent)}: its ids have a gap or are shared. "
             "Give every id from 0 up exactly one token."

@@ -31,6 +31,7 @@ _UNLEARNED = re.compile(r"[\n\r]|  |\d.|.\d")
 def learn(corpus: SymbolText, stock: Vocab, boundaries: Boundaries, size: int, limits: Limits) -> Candidates:
     log.info("learning words")
     first = size if boundaries == "words" else int(size * _WORDS)
+    corpus = corpus.mergeable(np.array([name not in stock.ids for name in corpus.names]))
     spell = _speller(corpus, stock)
     merges = _merges(corpus.runs(passage.starts for passage in corpus.passages), first)
     kept = limits.kept(merges, spell, corpus)

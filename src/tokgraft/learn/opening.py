@@ -66,7 +66,7 @@ def _pages(corpus: SymbolText, step: int) -> list[SymbolRun]:
     every = [(each, start) for each in corpus.passages for start in range(0, len(each.symbols), _PAGE)]
     pages = []
     for number, (passage, start) in enumerate(every[::step], 1):
-        page = _only(passage, np.arange(start, min(start + _PAGE, len(passage.symbols))))
+        page = passage.only(np.arange(start, min(start + _PAGE, len(passage.symbols))))
         page.symbols[0] = 0
         pages.append(replace(page, weight=passage.weight * bool(number % _ASIDE)))
     return pages
@@ -74,9 +74,5 @@ def _pages(corpus: SymbolText, step: int) -> list[SymbolRun]:
 
 def _opened(page: SymbolRun, ends: Mask, begins: Mask) -> SymbolRun:
     loose = (page.symbols == 0) & ends[np.roll(page.symbols, 1)] & begins[np.roll(page.symbols, -1)]
-    loose[page.documents.edges[page.documents.edges < len(loose)]] = False
-    return _only(page, np.flatnonzero(~loose))
-
-
-def _only(passage: SymbolRun, places: np.ndarray) -> SymbolRun:
-    return SymbolRun(passage.weight, passage.symbols[places], passage.starts[places], passage.documents.among(places))
+    loose[page.documents.edges] = False
+    return page.only(np.flatnonzero(~loose))

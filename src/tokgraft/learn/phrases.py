@@ -89,8 +89,7 @@ class _Text:
         for passage, start, end in zip(self._passages, self._edges, self._edges[1:], strict=False):
             places = start + np.flatnonzero(self._next[start:end] > 0)
             tokens = self._tokens[places] * self._fits(places, self._next[places])
-            documents = passage.documents.among(places - start)
-            passages.append(SymbolRun(passage.weight, tokens, self._starts[places], documents))
+            passages.append(passage.only(places - start, tokens))
         return passages
 
     def _barred(self, places: Places, keys: NDArray[np.int64], pairs: Places, asked: Mask) -> Places:

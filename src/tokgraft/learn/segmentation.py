@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,17 @@ from tokgraft.config.groups import Runtime
 from tokgraft.corpus.secrets import without_secrets
 from tokgraft.corpus.shards import Packed, Passage, Segmented
 from tokgraft.corpus.words import Mask, Words, at_most, matches, spread
-from tokgraft.families.fast_encode import MARK, stream
+from tokgraft.families.fast_encode import MARK, cuts_at_words, stream
 from tokgraft.families.learned import Learned
 from tokgraft.families.presegment import prepare
 from tokgraft.families.vocab import Vocab
+from tokgraft.learn.repeats import Parts, parts_of
 from tokgraft.util.codes import Codes, from_codes, to_codes
 from tokgraft.util.forking import forked_map
+from tokgraft.util.ragged import Integers, spans, sums
 
+_BATCH = 100_000
+"""Characters that are worked on at a time."""
 _LONGEST_RUN = 512
 """Symbols between two cuts. It keeps the trainers linear on text without punctuation."""
 
@@ -37,19 +42,39 @@ def cut_up(
     texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
     if runtime:
         texts = [[prepare(document, runtime) for document in documents] for documents in texts]
-    encoder = _complete(tokenizer, texts)
-    encoded = forked_map(stream(encoder), texts, threads, "a shard encoded")
+    parts = parts_of([text for documents in texts for text in documents], cuts_at_words(tokenizer))
+    if not parts.distinct:
+        return Segmented([""], [])
+    del texts
+    batches = _batches(parts.distinct)
+    encoder = _complete(tokenizer, batches)
+    encoded = forked_map(stream(encoder), batches, threads, "a shard encoded")
     alphabet = _Alphabet(encoder, [ids for ids, _ in encoded], open, split_digits)
 
-    def pack(at: int) -> Packed:
+    def mark(at: int) -> tuple[Codes, Mask, Integers]:
         ids, sizes = encoded[at]
-        numbers = _numbers(passages[at], sizes)
-        symbols, starts, numbers = _mark(alphabet.places[ids], numbers, alphabet, words, scripts, split_digits)
-        edges = np.flatnonzero(np.diff(numbers, prepend=-1)).astype(np.uint32)
-        arrays = symbols, starts, edges, numbers[edges].astype(np.uint32)
-        return Packed(passages[at].weight, *(array.tobytes() for array in arrays))
+        symbols, starts, given = _mark(alphabet.places[ids], alphabet, words, scripts, split_digits)
+        return symbols, starts, sums(given, sizes)
 
-    return Segmented(alphabet.pieces, forked_map(pack, range(len(texts)), threads, "a shard cut into words"))
+    marked = forked_map(mark, range(len(batches)), threads, "a shard cut into words")
+    return Segmented(alphabet.pieces, list(_packed(passages, parts, *map(np.concatenate, zip(*marked, strict=True)))))
+
+
+def _batches(texts: list[str]) -> list[list[str]]:
+    edges = np.flatnonzero(np.diff(np.cumsum(list(map(len, texts))) // _BATCH)) + 1
+    return [texts[start:end] for start, end in pairwise([0, *edges.tolist(), len(texts)])]
+
+
+def _packed(passages: list[Passage], parts: Parts, symbols: Codes, starts: Mask, sizes: Integers) -> Iterator[Packed]:
+    """Put each passage together from the distinct parts, which have so many of these symbols."""
+    ends, text, part = np.cumsum(sizes), 0, 0
+    for passage in passages:
+        counts = parts.counts[text : (text := text + len(passage.documents))]
+        uses = parts.uses[part : (part := part + counts.sum())]
+        places, numbers = spans(ends[uses], sizes[uses]), _numbers(passage, sums(sizes[uses], counts))
+        edges = np.flatnonzero(np.diff(numbers, prepend=-1)).astype(np.uint32)
+        arrays = symbols[places], starts[places], edges, numbers[edges].astype(np.uint32)
+        yield Packed(passage.weight, *(array.tobytes() for array in arrays))
 
 
 def is_decomposed(passages: list[Passage], tokenizer: Vocab) -> bool:
@@ -71,8 +96,8 @@ def _private(passage: Passage) -> Passage:
     return Passage(passage.source, passage.weight, [*texts, *characters], numbers)
 
 
-def _numbers(passage: Passage, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The number of each token's document, given how many tokens each text has."""
+def _numbers(passage: Passage, sizes: Integers) -> Integers:
+    """The number of each symbol's document, given how many symbols each text has."""
     firsts, counts = np.array(passage.numbers).T
     numbers = np.repeat(firsts, sizes)
     for text, end in zip(np.flatnonzero(counts > 1), np.cumsum(sizes)[counts > 1], strict=True):
@@ -128,13 +153,12 @@ class _Alphabet:
 
 def _mark(
     symbols: Codes,
-    numbers: NDArray[np.int64],
     alphabet: _Alphabet,
     words: Words,
     scripts: list[str],
     split_digits: bool,
-) -> tuple[Codes, Mask, NDArray[np.int64]]:
-    """Insert the cuts, and say for each symbol whether a word starts with it and which document it is in."""
+) -> tuple[Codes, Mask, Integers]:
+    """Insert the cuts, and say for each symbol whether a word starts with it. Last comes how many each old one gave."""
     text = "".join(alphabet.spelled[symbols].tolist()).encode("latin-1").decode(errors="ignore")
     codes = to_codes(text + "\n")
     ends = np.minimum(np.cumsum(alphabet.characters[symbols]), len(text))
@@ -154,7 +178,9 @@ def _mark(
 
     symbols, starts, cut = symbols[usable], starts[usable], cut[usable]
     cut = at_most(cut, _LONGEST_RUN)
-    return spread(symbols, cut, 0), spread(starts | cut, cut, True), np.repeat(numbers[usable], 1 + cut)
+    given = usable.astype(np.int64)
+    given[usable] += cut
+    return spread(symbols, cut, 0), spread(starts | cut, cut, True), given
 
 
 def _written_in(scripts: list[str], codes: Codes) -> Mask:

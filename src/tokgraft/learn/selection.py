@@ -8,7 +8,7 @@ from typing import Any
 
 from tokgraft.errors import TokgraftError
 from tokgraft.families.learned import Learned
-from tokgraft.families.reach import displaced, unreachable
+from tokgraft.families.reach import CONTEXTS, displaced, unreachable
 from tokgraft.families.vocab import Vocab
 from tokgraft.learn.candidates import Candidates
 from tokgraft.learn.pruning import rank
@@ -141,10 +141,15 @@ class _Trial:
 
         On a pretrained unigram model, also those whose score cuts apart a piece that the base has whole.
         """
-        grafted = self.stock.graft(self.loose + self.learned(list(self.uses.items())) if tokens is None else tokens)
-        first = len(self.stock.tokens)
+        tokens = self.loose + self.learned(list(self.uses.items())) if tokens is None else tokens
+        doubted = [token.piece for token in tokens]
+        if self.stock.merging and not protected:  # Nearly all are reached between digits, which needs few old tokens.
+            near = self.stock.near(piece.join(CONTEXTS[0]) for piece in doubted).graft(tokens)
+            if not (doubted := unreachable(near, doubted, CONTEXTS[:1])):
+                return set()
+        grafted, first = self.stock.graft(tokens), len(self.stock.tokens)
         fired = {grafted.tokens[id] for ids in grafted.encode(protected) for id in ids if id >= first}
-        unfit = fired.union(unreachable(grafted, grafted.tokens[first:]))
+        unfit = fired.union(unreachable(grafted, doubted))
         for piece in self.terms.keys() & unfit:
             reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
             raise TokgraftError(f"The required term {self.terms[piece]!r} {reason}. Remove it from one or the other.")

@@ -18,6 +18,7 @@ from tokgraft.corpus.shards import Segmented
 from tokgraft.corpus.words import Mask, spread
 from tokgraft.families import spm
 from tokgraft.util.codes import Codes, from_codes, to_codes
+from tokgraft.util.ragged import spans
 
 FIRST = 0x20000
 """The code point of symbol 0, the cut."""
@@ -36,11 +37,13 @@ class Documents:
 
     def at(self, places: NDArray[np.intp]) -> Codes:
         """The number at each of these places, which are in order."""
-        return np.repeat(self.numbers, np.diff(self.among(places).edges, append=len(places)))
+        return np.repeat(self.numbers, np.diff(np.searchsorted(places, self.edges), append=len(places)))
 
     def among(self, places: NDArray[np.intp]) -> "Documents":
         """For the passage that has one symbol for each of these places."""
-        return Documents(np.searchsorted(places, self.edges), self.numbers)
+        edges = np.searchsorted(places, self.edges)
+        present = np.diff(edges, append=len(places)) > 0
+        return Documents(edges[present], self.numbers[present])
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,14 @@ class SymbolRun:
     starts: Mask
     """Whether a word starts at each symbol."""
     documents: Documents
+    skipped: NDArray[np.int32] | None = None
+    """How many symbols before each were left out, since they can't merge."""
+
+    def only(self, places: NDArray[np.intp], symbols: Codes | None = None) -> "SymbolRun":
+        """What stands at these places, or these `symbols` in its stead."""
+        symbols = self.symbols[places] if symbols is None else symbols
+        skipped = None if self.skipped is None else self.skipped[places]
+        return SymbolRun(self.weight, symbols, self.starts[places], self.documents.among(places), skipped)
 
 
 @dataclass(frozen=True)
@@ -88,10 +99,24 @@ class SymbolText:
         for passage in self.passages:
             own = repeats * np.bincount(passage.symbols, minlength=len(counts))
             if repeats < 1:
-                stretches = np.arange(len(passage.symbols)) // _STRETCH << 32
+                places = np.arange(len(passage.symbols)) + (0 if passage.skipped is None else passage.skipped)
+                stretches = places // _STRETCH << 32
                 own += (1 - repeats) * np.bincount(distinct(stretches + passage.symbols) & 0xFFFFFFFF, None, len(own))
             counts += passage.weight * own
         return counts
+
+    def mergeable(self, wanted: Mask) -> Self:
+        """Without the symbols that stand alone between two cuts, unless `wanted`. In English most pre-tokens do."""
+
+        def shorten(passage: SymbolRun) -> SymbolRun:
+            full = np.concatenate([[False], passage.symbols > 0, [False]])
+            kept = full[1:-1] & (full[:-2] | full[2:] | wanted[passage.symbols])
+            kept[:-1] |= kept[1:]
+            kept[0] = True
+            places = np.flatnonzero(kept)
+            return replace(passage.only(places), skipped=(places - np.arange(len(places))).astype(np.int32))
+
+        return replace(self, passages=list(map(shorten, self.passages)))
 
     def runs(self, cuts: Iterable[Mask], shortest: int = 2) -> dict[str, int]:
         """Count the codes of the runs left by cutting before these symbols of each passage, and at the cuts.
@@ -119,8 +144,8 @@ class SymbolText:
         # Whole numbers add up alike in any order.
         counts = (np.add.reduceat(np.rint(weights * 64).astype(np.int64)[order], groups) + 32) // 64
         ends, text = np.cumsum(lengths)[order[groups]], from_codes(symbols + FIRST)
-        spans = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist())
-        return dict(zip(map(text.__getitem__, spans), counts.tolist(), strict=True))
+        slices = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist())
+        return dict(zip(map(text.__getitem__, slices), counts.tolist(), strict=True))
 
     def merged(self, codes: Sequence[str]) -> Self:
         """Encode with these merges, in this order and without regard to words, as at run time."""
@@ -149,7 +174,7 @@ class SymbolText:
             found, origins = found[origins >= 0], origins[origins >= 0]
             symbols[origins], kept[origins] = found, True
             places = np.flatnonzero(kept)
-            return SymbolRun(passage.weight, symbols[places], passage.starts[places], passage.documents.among(places))
+            return passage.only(places, symbols[places])
 
         with ThreadPoolExecutor(self.threads) as pool:
             return replace(self, names=names, passages=list(pool.map(encode, self.passages)))
@@ -163,7 +188,7 @@ class SymbolText:
         def spell(passage: SymbolRun) -> SymbolRun:
             sizes = lengths[passage.symbols]
             after = np.cumsum(sizes)
-            symbols = characters[np.repeat(ends[passage.symbols] - after, sizes) + np.arange(after[-1])]
+            symbols = characters[spans(ends[passage.symbols], sizes)]
             documents = replace(passage.documents, edges=(after - sizes)[passage.documents.edges])
             return SymbolRun(passage.weight, symbols, np.zeros(0, bool), documents)
 

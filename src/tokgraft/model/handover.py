@@ -7,8 +7,7 @@ from typing import Any
 from tokgraft.errors import TokgraftError
 from tokgraft.model.architecture import HEAD, Layout
 from tokgraft.model.edit import Edit
-from tokgraft.model.rebuilds import read_record
-from tokgraft.model.record import FILE, Training
+from tokgraft.model.record import FILE, Training, read_record
 
 
 def training_of(edit: Edit, layout: Layout) -> Training | None:

@@ -10,7 +10,7 @@ from tokgraft.errors import TokgraftError
 from tokgraft.model.on_disk import write_files
 from tokgraft.model.record import FILE, Record
 from tokgraft.model.safetensors_io import read_tensors
-from tokgraft.util.files import digest, read_json, to_json, write
+from tokgraft.util.files import digest, to_json, write
 
 log = logging.getLogger("tokgraft")
 
@@ -30,14 +30,6 @@ def restore(target: Path, files: dict[str, bytes], record: Record) -> None:
     write_files({name: data for name, data in files.items() if not (target / name).exists()}, target)
     outputs = {name: each for name, each in record.outputs.items() if (target / name).exists()}
     write(target / FILE, to_json(msgspec.structs.replace(record, outputs=outputs)))
-
-
-def read_record(folder: Path) -> Record | None:
-    try:
-        record: Record = read_json(folder / FILE, Record)
-    except (FileNotFoundError, TokgraftError):
-        return None
-    return record
 
 
 def digests_under(folder: Path) -> dict[str, str]:

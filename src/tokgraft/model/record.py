@@ -6,6 +6,9 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tokgraft.errors import TokgraftError
+from tokgraft.util.files import read_json
+
 FILE = "checkpoint.json"
 RUNNING = ("new_tokens_run", "old_outputs_kept")
 """The checks that run the model."""
@@ -110,3 +113,11 @@ class Record(Struct, frozen=True):
     checks: Checks | None = None
     quality: dict[str, Quality] = {}
     training: Training | None = None
+
+
+def read_record(folder: Path) -> Record | None:
+    try:
+        record: Record = read_json(folder / FILE, Record)
+    except (FileNotFoundError, TokgraftError):
+        return None
+    return record

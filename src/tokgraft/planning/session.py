@@ -56,6 +56,11 @@ class Session:
             else:
                 self.plan = Plan(checked)
 
+    @property
+    def is_local(self) -> bool:
+        """Whether the jobs run on this machine. That is known only once the Snakefile has been read."""
+        return bool(self._workflow.is_main_process and self._workflow.local_exec)
+
     def settings(self, job: str, settings: Settings, depends_on: object = None) -> str:
         """Save a job's settings to a file, for its rule to take as an input.
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokgraft.model.judgement import TEXTS, verdict
-from tokgraft.model.rebuilds import read_record
-from tokgraft.model.record import Calibration, Quality, Reply, replies_beside
+from tokgraft.model.record import Calibration, Quality, Reply, read_record, replies_beside
 from tokgraft.util.files import read_json
 
 

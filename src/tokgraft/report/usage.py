@@ -42,13 +42,17 @@ class TokenTexts:
 
     def __init__(self, tokenizer: Vocab) -> None:
         self.tokenizer = tokenizer
-        self.texts = [tokenizer.text(token) for token in tokenizer.tokens]
+        self.texts = tokenizer.spell_all(tokenizer.tokens)
+        for token in tokenizer.reserved & tokenizer.ids.keys():
+            self.texts[tokenizer.ids[token]] = tokenizer.text(token)
         self.unknown = [tokenizer.ids[tokenizer.unknown]] if tokenizer.unknown in tokenizer.ids else []
         for id in self.unknown:
             self.texts[id] = _UNKNOWN
         self.fallback = [tokenizer.ids[token] for token in tokenizer.byte_tokens]
         """Byte-fallback tokens or, in a byte-level vocabulary, those that hold part of a character."""
-        self.fallback = self.fallback or [id for id, text in enumerate(self.texts) if not is_whole(text)]
+        self.fallback = self.fallback or [
+            id for id, text in enumerate(self.texts) if not (text.isascii() or is_whole(text))
+        ]
         self._texts = np.array([*self.texts, b"\n"], object)
         self._lengths = np.fromiter(map(len, self._texts), np.int64)
 

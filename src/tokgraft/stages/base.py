@@ -20,5 +20,5 @@ def base(
 ) -> None:
     """Write the base in tokgraft's form to `original` (left empty from scratch), and the stock to `stock`."""
     read, prepared = prepare(path, options, method, open, base_score, trainer, runtime)
-    write_folder(original, read.files() if read else {})
-    prepared.save(stock)
+    write_folder(stock, files := prepared.files())
+    write_folder(original, files if read is prepared else read.files() if read else {})

@@ -19,6 +19,5 @@ def baseline(
     base_options: BaseOptions | None = None,
 ) -> None:
     """The texts of `specials` are among the probes."""
-    base = stored.load_base(original)
-    found = baseline_of(base, base or stored.load(stock), heldout, specials, runtime, base_path, base_options)
+    found = baseline_of(*stored.load_both(original, stock), heldout, specials, runtime, base_path, base_options)
     write(observed, to_json(found, indent=-1))

@@ -16,8 +16,8 @@ from tokgraft.model.judgement import TEXTS, describe, dropped, verdict
 from tokgraft.model.material import Material
 from tokgraft.model.on_disk import files_beside_weights, plan_edit, write_checkpoint
 from tokgraft.model.patch import PATCH, apply_patch
-from tokgraft.model.rebuilds import digests_under, has_weights, read_record, restore, spare
-from tokgraft.model.record import FILE, RUNNING, Quality, Record, Reply
+from tokgraft.model.rebuilds import digests_under, has_weights, restore, spare
+from tokgraft.model.record import FILE, RUNNING, Quality, Record, Reply, read_record
 from tokgraft.model.safetensors_io import read_tensors
 from tokgraft.model.source import ModelFiles, read_source
 from tokgraft.model.verification import verify

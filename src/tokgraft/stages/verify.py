@@ -63,7 +63,7 @@ def verify(
     """
     for size, version in (expect or {}).items():
         _check_version(folders[sizes.index(size)], size, version)
-    base, ground = stored.load_base(original), stored.load(stock)
+    base, ground = stored.load_both(original, stock)
     if baseline:
         truth = read_json(baseline, Baseline)
     else:
@@ -74,17 +74,18 @@ def verify(
         _ = base.backend  # Every size will ask for it.
 
     sweep = SweepChecks(base, ground, truth, read_all(protect), method, specials, required_terms, mode, replaced)
-    tasks: list[Any] = [partial(sweep.check, folder) for folder in folders]
     most = within if mode == "trim" else sizes[-1] - len(ground.tokens) * total
-    tasks.append(
-        lambda: advice(SymbolText.load(segmented), ground, most, min_documents) if ground.cost_of_opening else []
-    )
-    *checked, advised = forked_map(operator.call, tasks, threads)
+    tasks: list[Any] = [
+        lambda: advice(SymbolText.load(segmented), ground, most, min_documents) if ground.cost_of_opening else [],
+        *(partial(task, folder) for task in (sweep.load, sweep.check) for folder in folders),
+    ]
+    advised, *done = forked_map(operator.call, tasks, threads)
+    loaded, checked = done[: len(folders)], done[len(folders) :]
 
     found: dict[int, Verdict] = {}
     smaller = None
-    for size, each in zip(sizes, checked, strict=True):
-        findings = [*each.verdict.findings, *sweep.against(each, changed), nested(each.learned, smaller, mode)]
+    for size, each, auto in zip(sizes, checked, loaded, strict=True):
+        findings = [*each.verdict.findings, *sweep.against(each, auto, changed), nested(each.learned, smaller, mode)]
         raise_if_broken(findings, size)
         asked = within if mode == "trim" else size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
         findings.sort(key=lambda finding: finding.promise)

@@ -18,7 +18,7 @@ from tokgraft.formats.raw_ids import Declared, Listing, declared, model_file
 from tokgraft.util.forking import forked_pool
 from tokgraft.util.spelling import readable
 from tokgraft.verify import checks
-from tokgraft.verify.checks import Encoded
+from tokgraft.verify.checks import Answers, Encoded
 from tokgraft.verify.claims import checked_map
 from tokgraft.verify.removals import dropped_characters
 
@@ -188,7 +188,12 @@ def _shown(tokenizer: Vocab, tokens: Sequence[str]) -> str:
 
 def _transformers_agrees(auto: object, result: Encoded, base_path: Path, base: Encoded) -> Finding:
     """Some model classes rebuild the pipeline. Texts on which that already shows for the base are left out."""
-    differences = checks.auto_differences(result, auto, PROBES)
+
+    def differences_of(encoded: Encoded, loaded: object) -> dict[str, str]:
+        answers = Answers.of_auto(loaded, encoded.texts), Answers.of_files(encoded)
+        return checks.auto_differences(encoded.tokenizer, encoded.texts, *answers)
+
+    differences = differences_of(result, auto)
     inherits = differences and is_hub_folder(base_path)
-    inherited = checks.auto_differences(base, huggingface.auto_tokenizer(base_path), PROBES) if inherits else {}
+    inherited = differences_of(base, huggingface.auto_tokenizer(base_path)) if inherits else {}
     return checks.transformers_finding(result.texts, differences, inherited.keys() - {""})

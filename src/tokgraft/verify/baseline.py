@@ -1,5 +1,6 @@
 """The base's side of the checks. It needs no learned token, so it is worked out while they are learned."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from tokgraft.formats.layout import is_hub_folder
 from tokgraft.formats.originals import by_own_encoders
 from tokgraft.verify import checks
 from tokgraft.verify.behaviour import Behaviour, observe
-from tokgraft.verify.checks import Encoded, Recorded
+from tokgraft.verify.checks import Answers, Encoded, Recorded
 from tokgraft.verify.measured import HeldoutIds
 
 _SAMPLE = 50_000
@@ -44,6 +45,10 @@ class Baseline(Struct, frozen=True):
         step = 1 + sum(map(len, self.texts[: self.documents])) // _SAMPLE
         return [*range(0, self.documents, step), *range(self.documents, len(self.texts))]
 
+    @property
+    def sampled(self) -> list[str]:
+        return [self.texts[at] for at in self.sample]
+
 
 def baseline_of(
     base: Vocab | None,
@@ -66,11 +71,13 @@ def baseline_of(
     if path is None:
         return found
     reading = encoded.only(found.sample)
-    answers = by_own_encoders(path, options or BaseOptions(), base, reading.texts)
+    answers: dict[str, Sequence[list[int] | None]] = {}
     if is_hub_folder(path):
-        auto = auto_tokenizer(path)
-        answers["AutoTokenizer"] = list(checks.auto_ids(auto, reading.texts))
-        found = replace(found, differences=checks.auto_differences(reading, auto, PROBES), behaviour=observe(auto))
+        said = Answers.of_auto(auto := auto_tokenizer(path), reading.texts)
+        differences = checks.auto_differences(base, reading.texts, said, Answers.of_files(reading))
+        found, answers = replace(found, differences=differences, behaviour=observe(auto)), {"AutoTokenizer": said.texts}
+    if answers.get("AutoTokenizer") != reading.ids:  # One encoder that agrees is enough.
+        answers = {**by_own_encoders(path, options or BaseOptions(), base, reading.texts), **answers}
     return replace(found, findings=[checks.read_rightly(reading, answers)])
 
 

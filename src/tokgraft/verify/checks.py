@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from tokgraft.artifact.idmap import IdMap
 from tokgraft.artifact.manifest import Check, Finding
+from tokgraft.families.probes import PROBES
 from tokgraft.families.reach import unreachable
 from tokgraft.families.spm import SPACE
 from tokgraft.families.vocab import Vocab
@@ -66,13 +67,14 @@ class Encoded:
 
 def ids_kept(result: Vocab, base: Vocab | None, idmap: IdMap, respelled: bool = False) -> Finding:
     """Promise 1. With `respelled`, a token may be written in another way as long as it stands for the same text."""
-    tokens, loaded = result.tokens, result.backend.get_vocab(with_added_tokens=True)
+    tokens, backend = result.tokens, result.backend
     failures = [
         f"{token!r} has id {id} in the file and {found} once loaded"
-        for id, (token, found) in enumerate(zip(tokens, list(map(loaded.get, tokens)), strict=True))
+        for id, (token, found) in enumerate(zip(tokens, list(map(backend.token_to_id, tokens)), strict=True))
         if found != id
     ]
-    if failures or len(loaded) != len(tokens):
+    if failures or backend.get_vocab_size(with_added_tokens=True) != len(tokens):
+        loaded = backend.get_vocab(with_added_tokens=True)
         failures += [f"{t!r} appears at id {loaded[t]} on loading" for t in loaded.keys() - result.ids.keys()]
     failures += [
         f"id {id} is {piece!r} in tokenizer.model and {token!r} in tokenizer.json"
@@ -89,7 +91,8 @@ def ids_kept(result: Vocab, base: Vocab | None, idmap: IdMap, respelled: bool = 
 
 def _base_ids_changed(result: Vocab, base: Vocab, idmap: IdMap, respelled: bool) -> Iterable[str]:
     removed = {each.id for each in idmap.removed}
-    for id, old in ((id, old) for id, old in enumerate(base.tokens) if id not in removed):
+    same = idmap.appends_only and result.continues_from(base)
+    for id, old in () if same else ((id, old) for id, old in enumerate(base.tokens) if id not in removed):
         new = None if (place := idmap.to_result(id)) is None else result.tokens[place]
         if new != old and not (respelled and new and _same_text(result, new, base, old)):
             yield f"id {id} was {old!r} and is {new!r}"
@@ -132,7 +135,8 @@ def protected(result: Encoded, base: Encoded, idmap: IdMap) -> Finding:
 def reachable(result: Vocab, learned: Sequence[str]) -> Finding:
     """Promise 3."""
     failures = ["a token is empty" for token in learned if not token]
-    failures += [f"{token!r} has two ids" for id, token in enumerate(result.tokens) if result.ids[token] != id]
+    if len(result.ids) < len(result.tokens):
+        failures += [f"{token!r} has two ids" for id, token in enumerate(result.tokens) if result.ids[token] != id]
     failures += [f"no text produces {token!r}" for token in unreachable(result, filter(None, learned))]
     return Check("reachable", 3, "Learned tokens are reachable and distinct").found(len(learned), "tokens", failures)
 
@@ -196,27 +200,35 @@ def read_rightly(base: Encoded, answers: Mapping[str, Sequence[list[int] | None]
     return check.found(count, f"texts, with {' and '.join(answers)}{_with_ties(ties)}", failures)
 
 
-def auto_ids(auto: Any, texts: Sequence[str]) -> IdLists:
-    ids: IdLists = auto(list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False)["input_ids"]
-    return ids
+class Answers(Struct, frozen=True):
+    """What one loader makes of the probes, with the template, and of some texts, without it."""
+
+    probes: IdLists
+    texts: IdLists
+    size: int
+
+    @classmethod
+    def of_auto(cls, auto: Any, texts: Sequence[str]) -> "Answers":
+        plain = auto(list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False)
+        return cls(auto(list(PROBES), verbose=False)["input_ids"], plain["input_ids"], len(auto))
+
+    @classmethod
+    def of_files(cls, encoded: Encoded) -> "Answers":
+        framed = encoded.tokenizer.backend.encode_batch_fast(PROBES)
+        return cls([each.ids for each in framed], encoded.ids, len(encoded.tokenizer.tokens))
 
 
-def auto_differences(result: Encoded, auto: Any, samples: Sequence[str]) -> dict[str, str]:
-    """The texts to which `AutoTokenizer` gives other ids, with accounts. On `samples` the template counts too."""
-    tokenizer = result.tokenizer
-    framed = [each.ids for each in tokenizer.backend.encode_batch_fast(samples)]
-    compared = [
-        *zip(samples, auto(list(samples), verbose=False)["input_ids"], framed, strict=True),
-        *zip(result.texts, auto_ids(auto, result.texts), result.ids, strict=True),
-    ]
+def auto_differences(tokenizer: Vocab, texts: Sequence[str], auto: Answers, files: Answers) -> dict[str, str]:
+    """The texts to which `AutoTokenizer` gives other ids than the files of `tokenizer` do, with accounts."""
+    compared = zip([*PROBES, *texts], auto.probes + auto.texts, files.probes + files.texts, strict=True)
     found = {
         text: _differing(text, "AutoTokenizer and tokenizers", tokenizer, one, other)
         for text, one, other in compared
         if one != other
     }
-    if len(auto) != len(tokenizer.tokens):
-        found[""] = f"AutoTokenizer has {len(auto)} tokens, and the file {len(tokenizer.tokens)}"
-    return found
+    return found | (
+        {"": f"AutoTokenizer has {auto.size} tokens, and the file {files.size}"} if auto.size != files.size else {}
+    )
 
 
 def transformers_finding(texts: Sequence[str], differences: dict[str, str], inherited: Collection[str] = ()) -> Finding:

@@ -1,7 +1,6 @@
 """The checks of a whole sweep, which share the base and its encoding."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,13 +11,13 @@ from tokgraft.artifact.manifest import Check, Finding, Verdict
 from tokgraft.config.groups import Method, Mode
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes
-from tokgraft.families.probes import PROBES
 from tokgraft.families.vocab import Vocab
+from tokgraft.formats import stored
 from tokgraft.formats.huggingface import auto_tokenizer
 from tokgraft.verify import behaviour, checks, removals
 from tokgraft.verify.baseline import Baseline
 from tokgraft.verify.behaviour import Behaviour
-from tokgraft.verify.checks import Encoded
+from tokgraft.verify.checks import Answers, Encoded
 from tokgraft.verify.measured import HeldoutIds
 
 
@@ -29,8 +28,14 @@ class _Checked(NamedTuple):
     learned: dict[str, int]
     heldout: HeldoutIds
     has_class: bool
-    differences: dict[str, str]
-    """Between `AutoTokenizer` and the files."""
+    answers: Answers
+
+
+class _Loaded(NamedTuple):
+    """One size in transformers."""
+
+    folder: Path
+    answers: Answers
     behaviour: Behaviour
 
 
@@ -51,13 +56,10 @@ class SweepChecks:
     def check(self, folder: Path) -> _Checked:
         built = Artifact.load(folder)
         tokenizer = built.vocab
-        result, _ = Encoded(tokenizer, self.baseline.texts), tokenizer.backend
-        with ThreadPoolExecutor(1) as pool:  # Encoding lets go of the GIL, and loading holds it.
-            encoding = pool.submit(result.recorded)
-            auto = auto_tokenizer(folder)
-            encoding.result()
+        result = Encoded(tokenizer, self.baseline.texts)
         specials = {token: tokenizer.ids[token] for token in self.specials}
-        learned = {t: id for t, id in tokenizer.ids.items() if t not in self.stock.ids and t not in specials}
+        new = {tokenizer.tokens[id]: id for id in built.idmap.new_ids}
+        learned = {t: id for t, id in new.items() if t not in self.stock.ids and t not in specials}
         lost = (
             removals.dropped_characters(tokenizer, self.base, built.idmap) if self.base and self.mode == "trim" else []
         )
@@ -72,18 +74,22 @@ class SweepChecks:
             removed=len(built.idmap.removed),
         )
         has_class = tokenizer.config["tokenizer_class"] != classes.PLAIN
-        differences = checks.auto_differences(result.only(self.baseline.sample), auto, PROBES)
         heldout = HeldoutIds.of(result.ids[: self.baseline.documents])
-        return _Checked(verdict, learned, heldout, has_class, differences, behaviour.observe(auto))
+        return _Checked(verdict, learned, heldout, has_class, Answers.of_files(result.only(self.baseline.sample)))
 
-    def against(self, size: _Checked, changed: tuple[str, ...]) -> list[Finding]:
-        """The findings that need both a size and the base."""
-        truth = self.baseline
-        texts = [truth.texts[at] for at in truth.sample]
+    def load(self, folder: Path) -> _Loaded:
+        auto = auto_tokenizer(folder)
+        return _Loaded(folder, Answers.of_auto(auto, self.baseline.sampled), behaviour.observe(auto))
+
+    def against(self, size: _Checked, auto: _Loaded, changed: tuple[str, ...]) -> list[Finding]:
+        """The findings that need a size in both loaders, and the base."""
+        truth, differences = self.baseline, {}
+        if auto.answers != size.answers:
+            differences = checks.auto_differences(stored.load(auto.folder), truth.sampled, auto.answers, size.answers)
         inherited = truth.differences.keys() - {""} if size.has_class else ()
-        findings = [*truth.findings, checks.transformers_finding(texts, size.differences, inherited)]
+        findings = [*truth.findings, checks.transformers_finding(truth.sampled, differences, inherited)]
         if truth.behaviour is not None:
-            findings.append(behaviour.behaves_alike(size.behaviour, truth.behaviour, changed))
+            findings.append(behaviour.behaves_alike(auto.behaviour, truth.behaviour, changed))
         elif self.base:
             findings.append(behaviour.CHECK.skipped("a bare file has no class, templates or settings"))
         return findings
