@@ -22,7 +22,7 @@ Json = dict[str, Any]
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 CONTROL_TOKENS = "tokgraft_control_tokens"
 """The key of `tokenizer_config.json` that lists the tokens which no text produces."""
-_EDGE = 5
+_EDGE = 4
 """Characters at each end of a token, by which `near` judges it."""
 _PIPELINE = frozenset(["normalizer", "pre_tokenizer", "post_processor", "decoder"])
 
@@ -365,9 +365,8 @@ class Vocab(ABC):
             return self
         text = "".join(pieces)
         seen = {text[at : at + _EDGE] for at in range(len(text))}
-        seen |= {edge[:length] for length in range(1, _EDGE) for edge in seen}
         kept = [
-            t for t in self.tokens if len(t) == 1 or (t[:_EDGE] in seen and t[-_EDGE:] in seen) or t in self.reserved
+            t for t in self.tokens if len(t) < _EDGE or (t[:_EDGE] in seen and t[-_EDGE:] in seen) or t in self.reserved
         ]
         bare = self.edited(post_processor=None, padding=None).with_config({CONTROL_TOKENS: self.unmatched})
         return bare.renumbered(kept)

@@ -8,8 +8,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from tokgraft.util.text import read_text
-
 Merges = list[tuple[str, ...]]
 
 _KEPT = 1000
@@ -21,10 +19,10 @@ def abridged(folder: Path) -> Iterator[tuple[Path, Merges | None]]:
     """Yield the copy and all merges. A folder without any that can be read stands for itself."""
     file = folder / "tokenizer.json"
     try:
-        parts = msgspec.json.decode("".join(read_text(file)) if file.exists() else "", type=dict[str, Raw])
+        parts = msgspec.json.decode(file.read_bytes(), type=dict[str, Raw])
         model = msgspec.json.decode(parts["model"], type=dict[str, Raw])
         written = msgspec.json.decode(model["merges"], type=list[tuple[str, str] | str])
-    except (msgspec.DecodeError, KeyError):
+    except (OSError, ValueError, KeyError):
         yield folder, None
         return
     merges = [tuple(each.split(" ")) if isinstance(each, str) else each for each in written]

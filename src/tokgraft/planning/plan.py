@@ -135,6 +135,7 @@ class Plan:
         groups = [(dict(corpus[start::count]), 0 if self.heldout else sampling.heldout_share) for start in range(count)]
         groups += [(dict(files[len(corpus) :]), 1)] if self.heldout else []
         wanted = min(min(megabytes, sampling.megabytes) / sampling.shard_megabytes, _MOST_JOBS)
+        wanted = max(wanted, min(4 * wanted, 2))  # Much of a job is serial, so even a small sample gets two.
         return groups, range(next(count for count in (1, 2, 4, _MOST_JOBS) if count >= wanted))
 
     def _stock(self) -> BaseSettings:
