@@ -12,7 +12,7 @@ from tokgraft.planning import warm
 SERVER = """
 import sys
 from tokgraft.planning import warm
-with warm.serving(lambda: setattr(sys, "warmed", True)) as address:
+with warm.serving([lambda: setattr(sys, "warmed", True), lambda: 1 / 0], lambda argv: open(argv[1])) as address:
     print(address, flush=True)
     sys.stdin.read()
 """

@@ -129,6 +129,6 @@ def test_sizes_that_are_not_nested_fail_the_build(run, tmp_path):
 def test_a_check_that_does_not_apply_says_so(on_qwen):
     findings = {each["check"]: each for each in manifest(on_qwen[300])["findings"]}
     assert {name for name, each in findings.items() if not each["applies"]} == {"sentencepiece", "nested"}
-    assert "with tokenizers and AutoTokenizer" in findings["own_encoder"]["checked_on"]
+    assert "with AutoTokenizer" in findings["own_encoder"]["checked_on"]
     page = (on_qwen.results / "report.html").read_text("utf-8")
     assert page.count("Not run") == 3 and page.count("Holds") == 2 * len(findings) - 3

@@ -6,7 +6,6 @@ Only statistics rest on these ids. Every check runs on the real loaders.
 import itertools
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -17,10 +16,12 @@ from tokgraft.families import spm
 from tokgraft.families.agreement import prepares_alike
 from tokgraft.families.byte_level import PATTERNS, ByteLevelBpe
 from tokgraft.families.gluing import is_glued
+from tokgraft.families.seams import Seams
 from tokgraft.families.space_marked import SpaceMarked
 from tokgraft.families.vocab import Vocab, steps
 from tokgraft.families.wordpiece import WordPiece
 from tokgraft.util.ragged import spans, sums
+from tokgraft.util.repeats import parts_of
 
 CorpusEncoder = Callable[[list[str]], tuple[NDArray[np.int32], NDArray[np.int64]]]
 """From documents to their ids end to end, and how many each has. The id after the last ends each document and
@@ -91,7 +92,7 @@ def _only_pattern(tokenizer: ByteLevelBpe) -> "regex.Pattern[str] | None":
 def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> CorpusEncoder:
     """A token's rank is the place of its first merge. NUL, and any byte that has no token, becomes the cut.
 
-    Each distinct pre-token of a call is encoded once.
+    Each distinct part of a call is encoded once.
     """
     import tiktoken
 
@@ -99,30 +100,30 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> Corp
     if tokenizer.spec["model"].get("ignore_merges"):
         made += [token for token in tokenizer.tokens if token not in tokenizer.reserved]
     pieces = list(dict.fromkeys(made))
-    ranks = dict(zip(tokenizer.spell_all(pieces), itertools.count()))
-    encoding = tiktoken.Encoding("", pat_str=r"[^\x00]+|\x00", mergeable_ranks=ranks, special_tokens={})
-    cut = len(tokenizer.tokens)
+    spelled, cut = tokenizer.spell_all(pieces), len(tokenizer.tokens)
+    ranks, seams = dict(zip([*spelled, MARK.encode()], itertools.count())), Seams(spelled)
+    encoding = tiktoken.Encoding("", pat_str=rf"[^\x00{MARK}]+|.", mergeable_ranks=ranks, special_tokens={})
     by_rank = np.array([cut, *map(tokenizer.ids.get, pieces[1:], itertools.repeat(cut))], np.int32)
 
     def encode(documents: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         if tokenizer.spec["normalizer"]:
             documents = [unicodedata.normalize("NFC", document) for document in documents]
         # By default `regex` lets go of the GIL at every match, which takes time.
-        words = [pattern.findall(document, concurrent=False) or [""] for document in documents]
-        distinct: dict[str, int] = defaultdict(itertools.count().__next__)
-        numbers = np.fromiter(map(distinct.__getitem__, itertools.chain.from_iterable(words)), np.intp)
-        texts = [_chopped(word) + "\0" for word in distinct]
-        found = encoding.encode_to_numpy("".join(texts), disallowed_special=())
-        ends = 1 + np.flatnonzero(found == 0)[np.cumsum([text.count("\0") for text in texts]) - 1]
-        sizes = np.diff(ends, prepend=0)[numbers]
-        return by_rank[found][spans(ends[numbers], sizes)], sums(sizes, list(map(len, words)))
+        parts = parts_of([_apart(pattern.findall(each, concurrent=False)) for each in documents], seams.within)
+        found = encoding.encode_to_numpy(MARK.join(parts.distinct) + MARK, disallowed_special=())
+        ends = np.flatnonzero(found == len(spelled))
+        sizes = (np.diff(ends, prepend=-1) - 1)[parts.uses]
+        return by_rank[found[spans(ends[parts.uses], sizes)]], sums(sizes, parts.counts)
 
     return encode
 
 
-def _chopped(word: str) -> str:
-    """Merging a long pre-token is slow, so it is cut, before a space if there is one."""
-    return "\0".join(_CHOP.findall(word)) if len(word) > _LONGEST else word
+def _apart(words: list[str]) -> str:
+    """Put NUL after each pre-token. Merging a long one is slow, so it is cut, before a space if there is one."""
+    text = "\0".join(words)
+    if len(text) > _LONGEST and max(map(len, words)) > _LONGEST:
+        text = "\0".join("\0".join(_CHOP.findall(word)) for word in words)
+    return text + "\0"
 
 
 def _joined(encoded: list[NDArray[np.int32]]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:

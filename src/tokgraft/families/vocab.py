@@ -168,7 +168,9 @@ class Vocab(ABC):
     def merges(self) -> list[Sequence[str]]:
         """`stored.load` leaves them as JSON, since most stages only pass them on."""
         merges = self.spec["model"].get("merges", [])
-        return msgspec.json.decode(merges, type=list[Any]) if isinstance(merges, msgspec.Raw) else list(merges)
+        return list(
+            msgspec.json.decode(merges, type=list[tuple[str, str]]) if isinstance(merges, msgspec.Raw) else merges
+        )
 
     @cached_property
     def added(self) -> dict[str, Json]:
@@ -368,8 +370,8 @@ class Vocab(ABC):
         kept = [
             t for t in self.tokens if len(t) < _EDGE or (t[:_EDGE] in seen and t[-_EDGE:] in seen) or t in self.reserved
         ]
-        bare = self.edited(post_processor=None, padding=None).with_config({CONTROL_TOKENS: self.unmatched})
-        return bare.renumbered(kept)
+        bare = self.edited(post_processor=None, padding=None, model=self.spec["model"] | {"merges": self.merges})
+        return bare.with_config({CONTROL_TOKENS: self.unmatched}).renumbered(kept)
 
     def files(self) -> dict[str, bytes]:
         classes.check_kept(self.config)
@@ -403,7 +405,7 @@ class Vocab(ABC):
     def _model_in(self, ids: dict[str, int]) -> Json:
         model: Json = self.spec["model"] | {"vocab": ids}
         if "merges" in model and len(ids) < len(self.tokens):
-            model["merges"] = [(a, b) for a, b in self.merges if a + b in ids and a in ids and b in ids]
+            model["merges"] = [(a, b) for a, b in self.merges if b in ids and a in ids and a + b in ids]
         return model
 
     def _pre_token(self, text: str, term: str) -> str:

@@ -10,6 +10,8 @@ from tokgraft.families.registry import recognise
 from tokgraft.families.vocab import Json, Vocab
 from tokgraft.util.files import read_folder, read_json
 
+_last: list[tuple[dict[str, bytes], Vocab]] = []
+
 
 def load(folder: Path) -> Vocab:
     """Open a folder that an earlier stage wrote. `loading.read` opens anyone's tokenizer."""
@@ -28,15 +30,17 @@ def _spec(parts: dict[str, Raw]) -> Json:
     return {key: model if key == "model" else json.decode(value) for key, value in parts.items()}
 
 
+def load_stock(folder: Path) -> Vocab:
+    """Like `load`, but the same files give the same object again. The base and the stock are most often alike."""
+    files = read_folder(folder)
+    if not _last or _last[0][0] != files:
+        _last[:] = [(files, load(folder))]
+    return _last[0][1]
+
+
 def load_base(folder: Path) -> Vocab | None:
-    """Like `load`, for the base's folder, which is empty in a build from scratch."""
-    return load(folder) if (folder / "tokenizer.json").exists() else None
-
-
-def load_both(original: Path, stock: Path) -> tuple[Vocab | None, Vocab]:
-    """The base and the stock, which are most often one tokenizer."""
-    ground = load(stock)
-    return ground if read_folder(original) == read_folder(stock) else load_base(original), ground
+    """The base's folder is empty in a build from scratch."""
+    return load_stock(folder) if (folder / "tokenizer.json").exists() else None
 
 
 OVERRIDING = ("special_tokens_map.json", "added_tokens.json")

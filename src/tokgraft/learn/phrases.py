@@ -4,6 +4,7 @@ A pair counts only where it lies inside a word or spans whole words, yet it merg
 time. SentencePiece's trainer has no such rule.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -40,7 +41,7 @@ class _Text:
     """A linked list of tokens. A token, and the pair that it begins, keep the place of their first part."""
 
     def __init__(self, corpus: SymbolText, limits: Limits, spell: Spell, across: bool) -> None:
-        self._limits, self._spell, self._across = limits, spell, across
+        self._limits, self._spell, self._across, self._threads = limits, spell, across, corpus.threads
         self.names, self._passages = list(corpus.names), corpus.passages
         sizes = [len(passage.symbols) for passage in corpus.passages]
         self._edges = np.cumsum([0, *sizes])
@@ -128,14 +129,19 @@ class _Text:
     def _enter(self, places: Places) -> None:
         """Count these new pairs by their hashes, which needs no sorting and can only count too many."""
         bits = min(len(places).bit_length() + 2, 22)
-        counts, entered = np.zeros(1 << bits, np.float32), []
-        for chunk in np.array_split(places, len(places) // _CHUNK + 1):
+        counts, chunks = np.zeros(1 << bits, np.float32), np.array_split(places, len(places) // _CHUNK + 1)
+
+        def weigh(chunk: Places) -> tuple[Places, NDArray[np.int32], Mask]:
             keys, ends = self._keys(chunk), self._next.take(self._next[chunk])
             allowed = (keys >> 32 > 0) & (keys & 0xFFFFFFFF > 0) & (ends - chunk <= _LONGEST)
-            slots = (keys.view(np.uint64) * MIX >> np.uint64(64 - bits)).astype(np.int32)
-            self._worth[chunk] = worth = self._weights[chunk] * (allowed & self._fits(chunk, ends))
-            np.add.at(counts, slots, worth)
-            entered.append((chunk, slots, allowed))
+            self._worth[chunk] = self._weights[chunk] * (allowed & self._fits(chunk, ends))
+            return chunk, (keys.view(np.uint64) * MIX >> np.uint64(64 - bits)).astype(np.int32), allowed
+
+        entered = []
+        with ThreadPoolExecutor(self._threads) as pool:
+            for chunk, slots, allowed in pool.map(weigh, chunks):
+                np.add.at(counts, slots, self._worth[chunk])
+                entered.append((chunk, slots, allowed))
         for chunk, slots, allowed in entered:
             self.bounds[chunk] = counts.take(slots) * allowed
 

@@ -16,12 +16,12 @@ from tokgraft.families.fast_encode import MARK, cuts_at_words, stream
 from tokgraft.families.learned import Learned
 from tokgraft.families.presegment import prepare
 from tokgraft.families.vocab import Vocab
-from tokgraft.learn.repeats import Parts, parts_of
 from tokgraft.util.codes import Codes, from_codes, to_codes
 from tokgraft.util.forking import forked_map
 from tokgraft.util.ragged import Integers, spans, sums
+from tokgraft.util.repeats import Parts, at_words, parts_of
 
-_BATCH = 100_000
+_BATCH = 500_000
 """Characters that are worked on at a time."""
 _LONGEST_RUN = 512
 """Symbols between two cuts. It keeps the trainers linear on text without punctuation."""
@@ -42,7 +42,9 @@ def cut_up(
     texts = [_without(marks, tokenizer, passage.documents) for passage in passages]
     if runtime:
         texts = [[prepare(document, runtime) for document in documents] for documents in texts]
-    parts = parts_of([text for documents in texts for text in documents], cuts_at_words(tokenizer))
+    parts = parts_of(
+        [text for documents in texts for text in documents], at_words if cuts_at_words(tokenizer) else None
+    )
     if not parts.distinct:
         return Segmented([""], [])
     del texts

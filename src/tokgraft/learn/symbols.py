@@ -138,11 +138,12 @@ class SymbolText:
         if not any(len(lengths) for _, lengths, _ in parts):
             return {}
         symbols, lengths, hashes = map(np.concatenate, zip(*parts, strict=True))
-        weights = np.repeat([passage.weight for passage in self.passages], [len(part[1]) for part in parts])
+        # Whole numbers add up alike in any order.
+        weights = np.repeat([round(each.weight * 64) for each in self.passages], [len(part[1]) for part in parts])
+        del parts
         order = np.argsort(hashes)
         groups = np.flatnonzero(np.diff(hashes[order], prepend=~hashes[order[:1]]))
-        # Whole numbers add up alike in any order.
-        counts = (np.add.reduceat(np.rint(weights * 64).astype(np.int64)[order], groups) + 32) // 64
+        counts = (np.add.reduceat(weights[order], groups) + 32) // 64
         ends, text = np.cumsum(lengths)[order[groups]], from_codes(symbols + FIRST)
         slices = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist())
         return dict(zip(map(text.__getitem__, slices), counts.tolist(), strict=True))

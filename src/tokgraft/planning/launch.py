@@ -1,8 +1,6 @@
 """Run the workflow from the installed package, in this process."""
 
-import gc
 import hashlib
-import importlib
 import io
 import json
 import os
@@ -16,7 +14,7 @@ from typing import Any
 import yaml
 
 from tokgraft.errors import TokgraftError
-from tokgraft.planning import warm
+from tokgraft.planning import chores, warm
 from tokgraft.util.files import write
 
 _PACKAGE = Path(__file__).parent.parent
@@ -28,18 +26,8 @@ _LIMITS = ("--set-resources", "--set-threads", "--default-resources")
 
 def launch(config: Mapping[str, Any], profile: str | None, flags: Sequence[str], verbose: bool = False) -> int:
     """Return the exit status. `flags` are Snakemake's."""
-    with warm.serving(_import_stages) as address:
+    with warm.serving(chores.ALL, chores.open_stock) as address:
         return _run(config, profile, flags, verbose, address)
-
-
-def _import_stages() -> None:
-    gc.disable()
-    warm.lighten()
-    for stage in ("planning.job", "stages.train", "stages.segment", "stages.base", "stages.verify", "stages.report"):
-        importlib.import_module(f"tokgraft.{stage}")
-    from tokgraft.formats.huggingface import auto_class
-
-    auto_class()
 
 
 def _run(config: Mapping[str, Any], profile: str | None, flags: Sequence[str], verbose: bool, address: str) -> int:

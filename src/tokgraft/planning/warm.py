@@ -11,11 +11,16 @@ import select
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from socket import AF_UNIX, recv_fds, send_fds, socket, socketpair
 
 ADDRESS = "TOKGRAFT_WARM"
 """The variable of the environment that tells a job where to hand over."""
+
+Chore = Callable[[], object]
+Prepare = Callable[[list[str]], object]
+Call = tuple[list[str], str, dict[str, str]]
+"""A job's arguments, folder and environment."""
 
 
 def hand_over() -> None:
@@ -34,8 +39,11 @@ def hand_over() -> None:
 
 
 @contextmanager
-def serving(warm_up: Callable[[], object]) -> Iterator[str]:
-    """Yield the value for `ADDRESS`. Only this user can reach it."""
+def serving(chores: list[Chore], prepare: Prepare) -> Iterator[str]:
+    """Yield the value for `ADDRESS`. Only this user can reach it.
+
+    The first chore is done before any job, and the others while none waits. `prepare` gets each job's arguments.
+    """
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="tokgraft-") as folder, socket(AF_UNIX) as listener:
@@ -43,7 +51,7 @@ def serving(warm_up: Callable[[], object]) -> Iterator[str]:
         with suppress(OSError):  # Such as too long a path. Then no job finds it.
             listener.bind(address)
             listener.listen()
-        server = _fork(lambda: _serve(listener, lifeline, held, warm_up))
+        server = _fork(lambda: _serve(listener, lifeline, held, chores, prepare))
         listener.close()
         with lifeline, held:
             try:
@@ -53,7 +61,7 @@ def serving(warm_up: Callable[[], object]) -> Iterator[str]:
                 os.waitpid(server, 0)
 
 
-def _fork(work: Callable[[], object]) -> int:
+def _fork(work: Chore) -> int:
     """The child never returns into its caller's code."""
     sys.stdout.flush()
     if child := os.fork():
@@ -67,17 +75,29 @@ def _fork(work: Callable[[], object]) -> int:
         os._exit(1)
 
 
-def _serve(listener: socket, lifeline: socket, held: socket, warm_up: Callable[[], object]) -> None:
+def _serve(listener: socket, lifeline: socket, held: socket, chores: list[Chore], prepare: Prepare) -> None:
     """Until the build ends in any way, which closes the other end of `lifeline`."""
     held.close()
     if not listener.getsockname():
         return
-    with suppress(Exception):  # The job that needs it will meet it again, and has a log.
-        warm_up()
     signal.signal(signal.SIGCHLD, _reap)
-    while lifeline not in select.select([listener, lifeline], [], [])[0]:
-        with listener.accept()[0] as client:
-            _fork(lambda: _supervise(client, listener))
+    ready: list[socket] = []
+    while lifeline not in ready:
+        # A client may have died already. And a job that needs what failed here will meet it again, and has a log.
+        with suppress(Exception):
+            _admit(listener, prepare) if ready else chores.pop(0)()
+        ready = select.select([listener, lifeline], [], [], 0 if chores else None)[0]
+
+
+def _admit(listener: socket, prepare: Prepare) -> None:
+    with listener.accept()[0] as client, ExitStack() as closing:
+        streams = recv_fds(client, 1, 3)[1]
+        for stream in streams:
+            closing.callback(os.close, stream)
+        call: Call = marshal.load(client.makefile("rb"))
+        with suppress(Exception):
+            prepare(call[0])
+        _fork(lambda: _supervise(client, listener, streams, call))
 
 
 def _reap(*_: object) -> None:
@@ -87,7 +107,7 @@ def _reap(*_: object) -> None:
             pass
 
 
-def _supervise(client: socket, listener: socket) -> None:
+def _supervise(client: socket, listener: socket, streams: list[int], call: Call) -> None:
     """Run the client's script and tell it the exit status. If the client dies, so does the script."""
     import threading
 
@@ -98,10 +118,8 @@ def _supervise(client: socket, listener: socket) -> None:
 
     listener.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    with suppress(OSError, EOFError):  # The client has died already.
-        streams = recv_fds(client, 1, 3)[1]
-        call = marshal.load(client.makefile("rb"))
-        job = _fork(lambda: _run(client, streams, *call))
+    job = _fork(lambda: _run(client, streams, *call))
+    with suppress(OSError):
         try:
             threading.Thread(target=tell).start()
             client.recv(1)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from tokgraft.report.usage import Integers
+from tokgraft.util.ragged import Integers
 
 WORTHWHILE = 0.01
 """The rule: 1,000 more tokens are worth adding if they shorten the text by this share."""

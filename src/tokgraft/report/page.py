@@ -1,5 +1,6 @@
 """`report.html`: one page that needs nothing else."""
 
+import functools
 import re
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,8 @@ from tokgraft.report.sweep import ALL, Sweep
 _FOLDER = Path(__file__).parent
 
 
-def render(
-    summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config: dict[str, Any], models: dict[int, Judged]
-) -> str:
+@functools.cache
+def template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -39,6 +39,12 @@ def render(
         "shown": figures.shown,
         "signed": lambda number: "+" * (number > 0) + chart.short(number),
     }
+    return environment.get_template("page.html")
+
+
+def render(
+    summary: Summary, sweep: Sweep, idmap: IdMap, passages: bool, config: dict[str, Any], models: dict[int, Judged]
+) -> str:
     best, largest = summary.recommended, sweep.manifests[summary.sizes[-1].size]
     built, trims = sweep.points(), summary.mode == "trim"
     others = len(sweep.base.vocabulary.texts) if sweep.base and trims else largest.vocab_size - largest.obtained
@@ -50,7 +56,7 @@ def render(
         """The base itself adds none, though a size without learned tokens may have special ones."""
         return embeddings.parameters(summary.embeddings, others + added, summary.mode) if added else 0
 
-    return environment.get_template("page.html").render(
+    return template().render(
         summary=summary,
         best=best,
         models=models,

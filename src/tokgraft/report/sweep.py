@@ -11,7 +11,8 @@ from tokgraft.config.groups import Mode, Segmenter
 from tokgraft.corpus.shards import Passage
 from tokgraft.families.vocab import Vocab
 from tokgraft.report.curve import Point
-from tokgraft.report.usage import Encoding, Integers, Meter, TokenTexts, Usage, total
+from tokgraft.report.usage import Encoding, Meter, TokenTexts, Usage, total
+from tokgraft.util.ragged import Integers
 from tokgraft.verify.measured import HeldoutIds, Measured
 
 ALL = "(all)"

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from tokgraft.config.groups import Segmenter
 from tokgraft.corpus.words import Mask, Words
 from tokgraft.families.vocab import Vocab
+from tokgraft.util.ragged import Integers
 from tokgraft.util.spelling import is_whole
-
-Integers = NDArray[np.int64]
 
 _UNKNOWN = "\ufffd".encode()
 

@@ -19,5 +19,6 @@ def baseline(
     base_options: BaseOptions | None = None,
 ) -> None:
     """The texts of `specials` are among the probes."""
-    found = baseline_of(*stored.load_both(original, stock), heldout, specials, runtime, base_path, base_options)
+    ground, base = stored.load_stock(stock), stored.load_base(original)
+    found = baseline_of(base, ground, heldout, specials, runtime, base_path, base_options)
     write(observed, to_json(found, indent=-1))

@@ -31,4 +31,7 @@ def count(
             if not aside.issuperset(text[:STRETCH] for text in texts if text.strip()):
                 yield from (prepare(text, runtime) for text in texts) if runtime else texts
 
-    write(counts, count_uses(stored.load(stock), ((file.source.weight, documents(file)) for file in files)).tobytes())
+    write(
+        counts,
+        count_uses(stored.load_stock(stock), ((file.source.weight, documents(file)) for file in files)).tobytes(),
+    )

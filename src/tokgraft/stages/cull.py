@@ -27,7 +27,7 @@ def cull(
     replaced: tuple[str, ...] = (),
 ) -> None:
     """The parts of the first `learned` new tokens stay, as do the tokens that special tokens will have `replaced`."""
-    tokenizer = stored.load(stock)
+    tokenizer = stored.load_stock(stock)
     if chat_template:
         tokenizer = tokenizer.configured(chat_template=chat_template)
     texts = [*read_all(protect), *(text for term in required_terms for text in (term, " " + term))]

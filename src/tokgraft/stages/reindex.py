@@ -30,7 +30,7 @@ def reindex(
 
     A trim takes `within` tokens, and then removes as many as leave `size`.
     """
-    tokenizer, ranked = stored.load(stock), read_json(ranking, Ranking)
+    tokenizer, ranked = stored.load_stock(stock), read_json(ranking, Ranking)
     if mode != "replace":
         check_resizable(tokenizer.config)
     others = len(tokenizer.tokens) + len(set(specials) - tokenizer.ids.keys())

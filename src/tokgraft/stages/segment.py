@@ -26,7 +26,7 @@ def segment(
     threads: int = 1,
 ) -> None:
     """`marks` are special tokens that occur in the corpus. With `scripts`, only their characters are learned."""
-    passages, tokenizer = shards.load(text, list[Passage]), stored.load(stock)
+    passages, tokenizer = shards.load(text, list[Passage]), stored.load_stock(stock)
     if is_decomposed(passages, tokenizer):
         log.warning(
             "Some of the corpus is decomposed (NFD), with accents or Hangul letters stored apart, and this tokenizer "

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -46,25 +47,24 @@ def train(
     if not segmented and not candidates:
         write(ranking, to_json(Ranking([], 0, {}, {})))
         return
-    tokenizer = stored.load(stock)
-    corpus = SymbolText.load(segmented, threads)
+    tokenizer = stored.load_stock(stock)
+    corpus = partial(SymbolText.load, segmented, threads)  # Not held here, so that the learner can let go of it.
     limits = Limits(min_documents if segmented else 1, max_words, segmenter)
     if candidates and not segmented:
         pool = continued_bpe.given_alone(tokenizer, candidates, limits)
     elif method == "unigram":
         pool = spm_trainer.task_adaptive(
-            corpus, tokenizer, boundaries, most, trainer or {}, candidates, rescore_han_only, limits
+            corpus(), tokenizer, boundaries, most, trainer or {}, candidates, rescore_han_only, limits
         )
     elif trainer is not None:
-        pool = spm_trainer.from_scratch(corpus, tokenizer, boundaries, fewest, most, trainer, limits)
+        pool = spm_trainer.from_scratch(corpus(), tokenizer, boundaries, fewest, most, trainer, limits)
     elif candidates:
-        pool = continued_bpe.given(corpus, tokenizer, candidates, limits)
+        pool = continued_bpe.given(corpus(), tokenizer, candidates, limits)
     else:
-        pool = continued_bpe.learn(corpus, tokenizer, boundaries, most, limits)
+        pool = continued_bpe.learn(corpus(), tokenizer, boundaries, most, limits)
     if method == "native":
         passages = (passage for path in heldout for passage in shards.load(path, list[Passage]))
         pool = with_all_characters(pool, tokenizer, (text for passage in passages for text in passage.documents))
-    del corpus  # Trying the candidates loads a whole tokenizer.
     log.info("ranking %s candidates", f"{len(pool.uses):,}")
     ranked = select(pool, tokenizer, required_terms, read_all(protect), most, threads)
     write(ranking, to_json(replace(ranked, limits=limits.remark()), indent=-1))

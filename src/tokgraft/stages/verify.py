@@ -63,7 +63,7 @@ def verify(
     """
     for size, version in (expect or {}).items():
         _check_version(folders[sizes.index(size)], size, version)
-    base, ground = stored.load_both(original, stock)
+    ground, base = stored.load_stock(stock), stored.load_base(original)
     if baseline:
         truth = read_json(baseline, Baseline)
     else:

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from typing import Any, TypeVar
 
 from tokgraft.util.progress import Progress
@@ -25,8 +26,10 @@ def forked_map(function: Callable[[T], R], items: Sequence[T], workers: int, wha
 
     if min(workers, len(items)) <= 1:
         return all_of(map(function, items))
-    with forked_pool(min(workers, len(items)), lambda at: function(items[at])) as pool:
-        return all_of(pool.map(_call, range(len(items))[::-1]))[::-1]
+    here = len(items) <= workers + 1  # Then the last is done in this process, where tokenizers has its threads.
+    away = len(items) - here
+    with forked_pool(min(workers, len(items)) - here, lambda at: function(items[at])) as pool:
+        return all_of(chain(map(function, items[away:]), pool.map(_call, range(away)[::-1])))[::-1]
 
 
 def forked_pool(workers: int, shared: Callable[[int], Any] = id) -> ProcessPoolExecutor:

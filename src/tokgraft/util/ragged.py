@@ -13,4 +13,5 @@ def spans(ends: Integers, sizes: Integers) -> Integers:
 
 def sums(values: ArrayLike, sizes: ArrayLike) -> Integers:
     """The sum of each run. An empty one has 0."""
-    return np.diff(np.append(0, np.cumsum(values))[np.cumsum(sizes)], prepend=0)
+    totals: Integers = np.append(0, np.cumsum(values))[np.cumsum(sizes)]
+    return np.diff(totals, prepend=0)
