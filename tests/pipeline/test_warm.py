@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tokgraft.planning import warm
+from tokgraft.planning import handing
 
 SERVER = """
 import sys
@@ -18,8 +18,8 @@ with warm.serving([lambda: setattr(sys, "warmed", True), lambda: 1 / 0], lambda 
 """
 JOB = """
 import os, sys, time
-from tokgraft.planning import warm
-warm.hand_over()
+from tokgraft.planning import handing
+handing.hand_over()
 print(hasattr(sys, "warmed"), os.getcwd(), os.environ["WORD"], os.getpid(), flush=True)
 exec(sys.argv[1])
 """
@@ -40,7 +40,7 @@ def server():
 @pytest.fixture
 def job(server, tmp_path):
     (tmp_path / "job.py").write_text(JOB)
-    environment = os.environ | {warm.ADDRESS: server.address, "WORD": "心"}
+    environment = os.environ | {handing.ADDRESS: server.address, "WORD": "心"}
     return lambda code: started(tmp_path / "job.py", code, cwd=tmp_path, env=environment)
 
 
@@ -62,8 +62,20 @@ def test_a_job_dies_with_its_command(job):
         assert process.communicate(timeout=30) == ("", "")  # The pipes close only when the fork has gone.
 
 
-def test_the_server_dies_with_the_build_and_jobs_then_run_by_themselves(server, job):
-    server.send_signal(signal.SIGKILL)
+def test_jobs_run_side_by_side_and_each_gets_its_own_status(job):
+    waiting = [job(f"sys.stdin.read(); os._exit({status})") for status in range(4)]
+    assert all(each.stdout.readline().startswith("True") for each in waiting)
+    for each in reversed(waiting):
+        each.communicate(timeout=30)
+    assert [each.returncode for each in waiting] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT])
+def test_the_server_and_its_jobs_die_with_the_build_and_later_jobs_run_by_themselves(server, job, sent):
+    running = job("time.sleep(60)")
+    running.stdout.readline()
+    server.send_signal(sent)
     server.communicate(timeout=30)
+    assert running.communicate(timeout=30) == ("", "") and running.returncode == 137
     process = job("pass")
     assert process.communicate()[0].startswith("False") and process.returncode == 0

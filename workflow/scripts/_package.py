@@ -14,13 +14,13 @@ assert spec is not None and spec.loader is not None
 sys.modules["tokgraft"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules["tokgraft"])
 
-from tokgraft.planning import warm  # noqa: E402
+from tokgraft.planning import handing  # noqa: E402
 
 if sys.argv[0].endswith(("calibrate.py", "model.py")):
     gc.enable()  # These run torch, and for long.
 else:
-    warm.hand_over()
-    warm.lighten()
+    handing.hand_over()
+    handing.lighten()
 
 from tokgraft.planning.job import Job  # noqa: E402
 

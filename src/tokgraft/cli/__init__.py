@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from tokgraft.errors import TokgraftError
-from tokgraft.planning.warm import lighten
+from tokgraft.planning.handing import lighten
 
 COMMANDS = (
     "init",

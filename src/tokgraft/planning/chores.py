@@ -5,12 +5,12 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from tokgraft.planning import warm
+from tokgraft.planning import handing, warm
 
 
 def _for_the_first_jobs() -> None:
     gc.disable()
-    warm.lighten()
+    handing.lighten()
     import_module("tokgraft.planning.job")
     import_module("tokgraft.stages.base")
     import_module("tokgraft.formats.huggingface").auto_class()

@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from tokgraft.errors import TokgraftError
-from tokgraft.planning import chores, warm
+from tokgraft.planning import chores, handing, warm
 from tokgraft.util.files import write
 
 _PACKAGE = Path(__file__).parent.parent
@@ -45,9 +45,9 @@ def _run(config: Mapping[str, Any], profile: str | None, flags: Sequence[str], v
     if options.executor in (None, "local"):
         options.cores = options.cores or (None if options.jobs else available_cpu_count())
         if not (options.software_deployment_method or options.use_conda):
-            os.environ[warm.ADDRESS] = address
+            os.environ[handing.ADDRESS] = address
     if not (config.get("checkpoint") or options.config):
-        warm.lighten()  # Planning reads the base if it must know its size.
+        handing.lighten()  # Planning reads the base if it must know its size.
     Console.calm = not (verbose or options.dryrun or options.touch or options.printshellcmds or options.debug_dag)
     logger.addFilter(lambda record: verbose or not str(record.msg).startswith("Assuming unrestricted shared"))
     return 0 if args_to_api(options, parser) else 1

@@ -7,66 +7,49 @@ Where nothing serves, as on a cluster, the script just goes on.
 
 import marshal
 import os
+import runpy
 import select
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from socket import AF_UNIX, recv_fds, send_fds, socket, socketpair
-
-ADDRESS = "TOKGRAFT_WARM"
-"""The variable of the environment that tells a job where to hand over."""
+from socket import AF_UNIX, recv_fds, socket, socketpair
 
 Chore = Callable[[], object]
 Prepare = Callable[[list[str]], object]
-Call = tuple[list[str], str, dict[str, str]]
-"""A job's arguments, folder and environment."""
-
-
-def hand_over() -> None:
-    """Return only if nothing serves. Otherwise end as the fork does."""
-    with socket(AF_UNIX) as server:
-        try:
-            server.connect(os.environ.pop(ADDRESS))
-        except (KeyError, OSError):
-            return
-        status = -signal.SIGKILL.value
-        with suppress(OSError, EOFError, KeyboardInterrupt):
-            send_fds(server, [b"."], [0, 1, 2])
-            server.sendall(marshal.dumps((sys.argv, os.getcwd(), dict(os.environ))))
-            status = marshal.load(server.makefile("rb"))
-    os._exit(128 - status if status < 0 else status)  # As a shell reports a signal.
 
 
 @contextmanager
 def serving(chores: list[Chore], prepare: Prepare) -> Iterator[str]:
-    """Yield the value for `ADDRESS`. Only this user can reach it.
+    """Yield the value for `handing.ADDRESS`. Only this user can reach it.
 
     The first chore is done before any job, and the others while none waits. `prepare` gets each job's arguments.
     """
-    import tempfile
-
     with tempfile.TemporaryDirectory(prefix="tokgraft-") as folder, socket(AF_UNIX) as listener:
         address, (lifeline, held) = f"{folder}/socket", socketpair()
         with suppress(OSError):  # Such as too long a path. Then no job finds it.
             listener.bind(address)
             listener.listen()
-        server = _fork(lambda: _serve(listener, lifeline, held, chores, prepare))
+        server = _fork(lambda: _Server(listener, lifeline, prepare).run(chores), closing=[held])
         listener.close()
         with lifeline, held:
             try:
                 yield address
             finally:
-                os.kill(server, signal.SIGKILL)
+                held.close()
+                os.kill(server, signal.SIGTERM)  # It may be in the middle of a chore.
                 os.waitpid(server, 0)
 
 
-def _fork(work: Chore) -> int:
+def _fork(work: Chore, closing: list[socket]) -> int:
     """The child never returns into its caller's code."""
     sys.stdout.flush()
     if child := os.fork():
         return child
     try:
+        for each in closing:
+            each.close()
         work()
         os._exit(0)
     except Exception:
@@ -75,62 +58,79 @@ def _fork(work: Chore) -> int:
         os._exit(1)
 
 
-def _serve(listener: socket, lifeline: socket, held: socket, chores: list[Chore], prepare: Prepare) -> None:
-    """Until the build ends in any way, which closes the other end of `lifeline`."""
-    held.close()
-    if not listener.getsockname():
-        return
-    signal.signal(signal.SIGCHLD, _reap)
-    ready: list[socket] = []
-    while lifeline not in ready:
-        # A client may have died already. And a job that needs what failed here will meet it again, and has a log.
-        with suppress(Exception):
-            _admit(listener, prepare) if ready else chores.pop(0)()
-        ready = select.select([listener, lifeline], [], [], 0 if chores else None)[0]
+class _Server:
+    """It lives until the build ends in any way, which closes the other end of `lifeline`, and no job outlives it."""
 
+    def __init__(self, listener: socket, lifeline: socket, prepare: Prepare) -> None:
+        self._listener, self._lifeline, self._prepare = listener, lifeline, prepare
+        self._jobs: dict[socket, int] = {}
+        """The process that works for each client."""
+        self._woken, self._waking = socketpair()
 
-def _admit(listener: socket, prepare: Prepare) -> None:
-    with listener.accept()[0] as client, ExitStack() as closing:
-        streams = recv_fds(client, 1, 3)[1]
-        for stream in streams:
-            closing.callback(os.close, stream)
-        call: Call = marshal.load(client.makefile("rb"))
-        with suppress(Exception):
-            prepare(call[0])
-        _fork(lambda: _supervise(client, listener, streams, call))
+    def run(self, chores: list[Chore]) -> None:
+        if not self._listener.getsockname():
+            return
+        self._waking.setblocking(False)
+        signal.set_wakeup_fd(self._waking.fileno())
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, self._end)
+        try:
+            self._serve(chores)
+        finally:
+            self._end()
 
+    def _serve(self, chores: list[Chore]) -> None:
+        ready: list[socket] = []
+        while self._lifeline not in ready:
+            # A client may have died. And a job that needs what failed in a chore will meet it again, and has a log.
+            with suppress(Exception):
+                self._answer(ready[0]) if ready else chores.pop(0)()
+            watched = [self._lifeline, self._woken, *self._jobs, self._listener]
+            ready = select.select(watched, [], [], 0 if chores else None)[0]
 
-def _reap(*_: object) -> None:
-    """Unlike ignoring the children, this counts their time and memory as the build's."""
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
+    def _answer(self, ready: socket) -> None:
+        if ready is self._listener:
+            self._start(ready.accept()[0])
+        elif ready is self._woken:
+            ready.recv(1024)
+            for client in list(self._jobs):
+                self._collect(client, os.WNOHANG)
+        else:  # A client says nothing more unless it dies, and then so does its job.
+            os.kill(self._jobs[ready], signal.SIGKILL)
+            self._collect(ready, 0)
 
+    def _start(self, client: socket) -> None:
+        with client, ExitStack() as closing:
+            streams = recv_fds(client, 1, 3)[1]
+            for stream in streams:
+                closing.callback(os.close, stream)
+            argv, folder, environment = marshal.load(client.makefile("rb"))
+            with suppress(Exception):
+                self._prepare(argv)
+            ours = [client, self._listener, *self._jobs]
+            job = _fork(lambda: _run(streams, argv, folder, environment), closing=ours)
+            self._jobs[client.dup()] = job
 
-def _supervise(client: socket, listener: socket, streams: list[int], call: Call) -> None:
-    """Run the client's script and tell it the exit status. If the client dies, so does the script."""
-    import threading
+    def _collect(self, client: socket, options: int) -> None:
+        """Tell a client how its job ended, as a shell would. Waiting also counts its time and memory as the build's."""
+        ended, status = os.waitpid(self._jobs[client], options)
+        if ended:
+            del self._jobs[client]
+            code = os.waitstatus_to_exitcode(status)
+            with client, suppress(OSError):
+                client.send(bytes([128 - code if code < 0 else code]))
 
-    def tell() -> None:
-        with suppress(OSError):
-            client.sendall(marshal.dumps(os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])))
+    def _end(self, *_: object) -> None:
+        for job in self._jobs.values():
+            with suppress(ProcessLookupError):
+                os.kill(job, signal.SIGKILL)
         os._exit(0)
 
-    listener.close()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    job = _fork(lambda: _run(client, streams, *call))
-    with suppress(OSError):
-        try:
-            threading.Thread(target=tell).start()
-            client.recv(1)
-        finally:
-            os.kill(job, signal.SIGKILL)
 
-
-def _run(client: socket, streams: list[int], argv: list[str], folder: str, environment: dict[str, str]) -> None:
-    import runpy
-
-    client.close()
+def _run(streams: list[int], argv: list[str], folder: str, environment: dict[str, str]) -> None:
+    signal.set_wakeup_fd(-1)
+    for handled in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(handled, signal.SIG_DFL)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
     os.chdir(folder)
@@ -139,9 +139,3 @@ def _run(client: socket, streams: list[int], argv: list[str], folder: str, envir
     sys.argv = argv
     sys.path.insert(0, os.path.dirname(argv[0]))
     runpy.run_path(argv[0], run_name="__main__")
-
-
-def lighten() -> None:
-    """Spare a process that runs no model the imports that it doesn't need."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting its threads costs more than they save.
-    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # transformers would spend seconds on it.
