@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS := -n 2 --dist worksteal
 
-.PHONY: run test test-all test-lowest test-speech lint constraints
+.PHONY: run test test-all test-slow test-lowest test-speech lint constraints
 
 run: .venv/.installed
 	$(BIN)/tokgraft build --cores 8
@@ -11,9 +11,13 @@ run: .venv/.installed
 test: .venv/.installed
 	$(BIN)/pytest $(WORKERS)
 
+# Likewise. These run the whole workflow again and again.
+test-slow: .venv/.installed
+	$(BIN)/pytest $(WORKERS) -m 'slow and not heavy'
+
 # Needs the hub, and the programs that .ci/run installs: Slurm, conda, Chromium, llama.cpp and espeak-ng.
 test-all: .venv/.installed .venv/.heavy .venv-transformers4/.installed .venv-makers/.installed .venv-makers/llama.cpp \
-		test-lowest test-speech
+		test-slow test-lowest test-speech
 	LLAMA_CPP=$(CURDIR)/.venv-makers/llama.cpp \
 		MAKERS=$(CURDIR)/.venv-makers TRANSFORMERS4_PYTHON=$(CURDIR)/.venv-transformers4/bin/python \
 		OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest $(WORKERS) -m heavy

@@ -29,8 +29,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):
-    """The quick tests get no network, an empty hub cache and no torch, whatever this machine has."""
-    if config.option.markexpr == "not heavy":
+    """All but the heavy tests get no network, an empty hub cache and no torch, whatever this machine has."""
+    if config.option.markexpr in ("not (heavy or slow)", "slow and not heavy"):
         home = tempfile.TemporaryDirectory()
         config.add_cleanup(home.cleanup)
         os.environ.update(HF_HUB_OFFLINE="1", HF_HOME=home.name, HF_HUB_CACHE=home.name)

@@ -18,6 +18,8 @@ from support.texts import DATA, ROOT
 import tokgraft
 from tokgraft.planning.locks import lock_name
 
+pytestmark = pytest.mark.slow
+
 
 def examples(language, base, folder):
     (folder / "examples").symlink_to(ROOT / "examples")

@@ -23,6 +23,8 @@ from tokgraft.cli.init import CONFIG
 from tokgraft.config.schema import Config
 from tokgraft.planning.closing import describe, failure
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "tokgraft", "build"]
 
 

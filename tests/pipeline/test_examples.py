@@ -8,6 +8,8 @@ from support.texts import ROOT
 
 from tokgraft.families import spm as models
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def example(tmp_path):

@@ -12,6 +12,8 @@ from tokgraft.config.schema import parse
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import loading
 
+pytestmark = pytest.mark.slow
+
 
 def test_special_tokens_with_whitespace(tmp_path, toy):
     specials = [{"token": "\n", "kind": "user_defined"}, "\t", "<end of turn>"]

@@ -12,6 +12,8 @@ from support.texts import DATA
 
 from tokgraft.formats import hub
 
+pytestmark = pytest.mark.slow
+
 CORPUS = (DATA / "medical-zh.txt").read_text("utf-8") + (DATA / "english.txt").read_text("utf-8")
 EXCERPTS = st.builds(lambda at, size: CORPUS[at : at + size], st.integers(0, len(CORPUS)), st.integers(1, 30))
 AWKWARD = st.sampled_from([" ", "  ", "\n", "\t", "'s", "，", "“", "(", ".", "12", "<0x41>", "🙂", "▅", "\U00020000"])

@@ -11,6 +11,8 @@ from support.texts import DATA
 from tokgraft.artifact import versions
 from tokgraft.util.files import read_folder, read_json
 
+pytestmark = pytest.mark.slow
+
 LINES = (DATA / "medical-zh.txt").read_text("utf-8").splitlines()
 
 

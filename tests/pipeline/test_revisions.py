@@ -6,6 +6,8 @@ import pytest
 from support.builds import build, tokgraft
 from support.folders import auto, contents, manifest
 
+pytestmark = pytest.mark.slow
+
 REPO, OLD, NEW = "toys/moving", "a" * 40, "b" * 40
 
 

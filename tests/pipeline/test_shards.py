@@ -5,6 +5,8 @@ from support.builds import build
 from support.folders import contents, saved
 from support.texts import DATA, ENGLISH
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("family", "config"),

@@ -6,6 +6,8 @@ import pytest
 from support.pages import FOLDER, follow
 from support.texts import ROOT
 
+pytestmark = pytest.mark.slow
+
 PAGES = sorted(page for page in FOLDER.glob("*.md") if page.name != "README.md")
 OF_SPEECH = [page for page in PAGES if "<!-- speech -->" in page.read_text("utf-8")]
 

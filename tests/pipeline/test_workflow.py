@@ -17,6 +17,8 @@ from support.texts import DATA, ROOT
 from tokgraft.planning import fingerprint
 from tokgraft.util.files import digest
 
+pytestmark = pytest.mark.slow
+
 LATE = {"inject", "map", "verify", "publish", "report"}
 SPECIAL = {"new_tokens": 300, "special_tokens": ["<|tool|>"]}
 

@@ -37,6 +37,10 @@ def is_parakeet(config: dict[str, Any]) -> bool:
     return _short(str(config.get("tokenizer_class"))) == "Parakeet"
 
 
+def transcribes(config: dict[str, Any]) -> bool:
+    return is_parakeet(config) or OF_NEMO in config
+
+
 def check_resizable(config: dict[str, Any]) -> None:
     """Whisper finds its timestamps by counting on from its last special token. A model's config names it too."""
     if _short(str(config.get("tokenizer_class"))) == "Whisper" or config.get("model_type") == "whisper":

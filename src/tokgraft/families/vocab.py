@@ -213,7 +213,7 @@ class Vocab(ABC):
     @property
     def transcribes(self) -> bool:
         """Whether it belongs to a CTC model or a transducer."""
-        return classes.is_parakeet(self.config) or classes.OF_NEMO in self.config
+        return classes.transcribes(self.config)
 
     @property
     def blank(self) -> str | None:

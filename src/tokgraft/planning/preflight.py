@@ -122,8 +122,7 @@ def check_removal(plan: "Plan") -> tuple[str, ...]:
 
 def has_blank(base: Path) -> bool:
     """Whether the base is a CTC model's or a transducer's, as `Vocab.transcribes` says once it is loaded."""
-    settings = _settings(base)
-    return is_archive(base) or classes.is_parakeet(settings) or classes.OF_NEMO in settings
+    return is_archive(base) or classes.transcribes(_settings(base))
 
 
 def _settings(base: Path) -> dict[str, Any]:
