@@ -43,9 +43,9 @@ lint: .venv/.installed
 # Resolves every pin again.
 constraints: .venv/.installed
 	$(BIN)/uv pip compile pyproject.toml --extra dev --extra gguf --extra slurm --upgrade \
-		--python-version 3.11 --no-header --no-annotate --quiet --output-file envs/constraints.txt
+		--python-version 3.14 --no-header --no-annotate --quiet --output-file envs/constraints.txt
 	# Apart, because what torch needs depends on the machine.
-	printf '%s\n' torch==2.13.0 peft==0.22.0 pillow==13.1.0 sentence-transformers==6.3.0 >> envs/constraints.txt
+	printf '%s\n' torch==2.16.0 peft==0.22.0 pillow==13.1.0 sentence-transformers==6.4.0 >> envs/constraints.txt
 
 .venv/.installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -53,8 +53,8 @@ constraints: .venv/.installed
 	touch $@
 
 .venv/.heavy: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[calibrate,slurm]' \
-		peft pillow sentence-transformers
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --constraint envs/constraints.txt \
+		--editable '.[calibrate,slurm]' peft pillow sentence-transformers
 	touch $@
 
 .venv-transformers4/.installed: pyproject.toml
@@ -65,7 +65,7 @@ constraints: .venv/.installed
 # The wheels in which Meta, Mistral and Google ship real tokenizers with their own encoders. Only tests read them.
 .venv-makers/.installed: | .venv/.installed
 	$(BIN)/python -m pip install --quiet --upgrade --target .venv-makers --no-deps --ignore-requires-python \
-		llama-models==0.3.0 maxtext==0.2.7 mistral-common==1.13.1 pycountry pydantic-extra-types
+		llama-models==0.3.0 maxtext==0.2.8 mistral-common==1.13.2 pycountry pydantic-extra-types
 	touch $@
 
 # llama.cpp's converter. No build of llama.cpp ships it, and this source archive holds that project whole.
@@ -80,10 +80,9 @@ constraints: .venv/.installed
 	$(BIN)/uv pip install --quiet --python .venv-lowest pytest pytest-xdist hypothesis
 	touch $@
 
-# pip chooses torch's build for the machine, and uv installs the rest several times faster.
+# faster-whisper can't be installed on Python 3.15. NeMo needs a numba that holds NumPy back.
 .venv-speech/.installed: pyproject.toml | .venv/.installed
-	$(PYTHON) -m venv .venv-speech
-	.venv-speech/bin/python -m pip install --quiet --no-compile torch==2.13.0
-	$(BIN)/uv pip install --quiet --python .venv-speech --editable . torch==2.13.0 'nemo-toolkit[asr]==3.0.0' \
-		faster-whisper==1.2.1 pytest hypothesis
+	$(BIN)/uv venv --quiet --clear --python 3.14 .venv-speech
+	$(BIN)/uv pip install --quiet --python .venv-speech --editable . torch==2.16.0 'nemo-toolkit[asr]==3.0.0' \
+		faster-whisper==1.2.1 'numba>=0.68' pytest hypothesis
 	touch $@

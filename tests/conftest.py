@@ -13,6 +13,7 @@ import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "3600"  # The hub's library reads it on import, and fails on over 24 days.
 
 from support import bases  # noqa: E402
 from support.builds import build  # noqa: E402

@@ -51,7 +51,7 @@ def assert_untouched(model, folder, message):
     with pytest.raises(TokgraftError, match=message):
         extend(model, folder)
     assert model.config.to_dict() == before.config.to_dict() and str(model) == str(before)
-    assert all(map(torch.equal, model.state_dict().values(), before.state_dict().values()))
+    assert all(map(torch.equal, model.state_dict().values(), before.state_dict().values(), strict=True))
 
 
 @pytest.mark.parametrize("name", MULTIMODAL)

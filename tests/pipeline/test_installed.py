@@ -36,7 +36,7 @@ def test_the_wheel_builds_anywhere(tmp_path, on_smollm2):
 
 def test_conda(tmp_path, on_smollm2):
     assert contents(build(tmp_path, "--sdm", "conda", fresh=True, **SWEEP)[1200]) == contents(on_smollm2[1200])
-    assert list(tmp_path.glob(".snakemake/conda/*/lib/python3.11/site-packages/rjieba"))
+    assert list(tmp_path.glob(".snakemake/conda/*/lib/python3.15/site-packages/rjieba"))
 
 
 def on_slurm(folder, *flags):

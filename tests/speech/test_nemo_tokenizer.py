@@ -81,7 +81,7 @@ def test_attributes_agree_wherever_nemo_has_an_answer(pair):
     for name in set(dir(theirs)) - {"tokenizer", "name", "unique_identifiers", "extra_space_token"}:
         try:
             expected = getattr(theirs, name)
-        except (AttributeError, NameError):
+        except AttributeError, NameError:
             continue
         if name[0] != "_" and not callable(expected):
             assert getattr(ours, name) == expected, name

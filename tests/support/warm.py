@@ -68,7 +68,11 @@ def _start(hub_settings):
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
     program, address = folder / "python", str(folder / "socket")
-    program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", "-c", CLIENT, address])} "$@"\n')
+    real, client = shlex.quote(sys.executable), shlex.join(["-IS", "-c", CLIENT, address])
+    # multiprocessing starts its helper with -c, and hands it files that a fork would lack.
+    program.write_text(
+        f'#!/bin/sh\ncase " $* " in *" -c from multi"*) exec {real} "$@";; esac\nexec {real} {client} "$@"\n'
+    )
     program.chmod(0o700)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
@@ -91,12 +95,14 @@ def _serve(listener, program):
                 client.send(bytes([os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256]))
         if listener in ready:
             client = listener.accept()[0]
+            ended, living = os.pipe()  # Not every Python has `os.pidfd_open`.
             if (child := os.fork()) == 0:
                 try:
                     os._exit(_run(_take_over(client)))
                 finally:
                     os._exit(1)
-            running[os.pidfd_open(child)] = child, client
+            os.close(living)
+            running[ended] = child, client
 
 
 def _import_everything():

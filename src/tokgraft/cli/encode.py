@@ -69,7 +69,7 @@ def _check(options: Namespace) -> None:
         raise TokgraftError("--cores must be at least 1.")
 
 
-def _load(options: Namespace) -> "tuple[Vocab, Encoder]":
+def _load(options: Namespace) -> tuple[Vocab, Encoder]:
     from tokgraft.families.codec import Codec, Sampler
     from tokgraft.formats import hub, loading
 
@@ -119,7 +119,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _items(files: "list[tuple[Path, Source]]", as_chats: bool) -> "Iterator[Item]":
+def _items(files: list[tuple[Path, Source]], as_chats: bool) -> Iterator[Item]:
     from tqdm import tqdm
 
     from tokgraft.corpus.hub_data import shown

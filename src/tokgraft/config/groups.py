@@ -70,7 +70,7 @@ class Special:
         """Whether every format can hold the token. A lone space would cut every phrase."""
         return self.token not in ("", " ") and "".join(self.token.split()).isprintable() and "▁" not in self.token
 
-    def expand(self) -> list["Special"]:
+    def expand(self) -> list[Special]:
         if self.count is None:
             return [self]
         return [

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, Self, get_type_hints
 
 import regex
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -29,8 +29,6 @@ from tokgraft.errors import TokgraftError
 
 MAX_SIZE = 500_000
 """New tokens in one build."""
-
-T = TypeVar("T")
 
 
 def _require(condition: object, message: str) -> None:
@@ -90,7 +88,7 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-Listed = Annotated[list[T], BeforeValidator(_listed)]
+type Listed[T] = Annotated[list[T], BeforeValidator(_listed)]
 File = Annotated[Source, BeforeValidator(sources.spelled_out), AfterValidator(sources.checked)]
 Token = Annotated[
     Special, BeforeValidator(lambda v: {"token": v} if isinstance(v, str) else v), AfterValidator(_special)

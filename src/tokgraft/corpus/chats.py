@@ -78,7 +78,7 @@ def _listed(value: object) -> list[Any]:
     if isinstance(value, str) and value.strip():
         try:
             value = json.loads(value)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise ValueError(f"{value[:40]!r} is not a list in JSON") from None
     elif isinstance(value, str) or value is None:
         return []

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Literal, TypeVar
+from typing import Literal
 
 from tokgraft.config.sources import Format
 
-P = TypeVar("P", bound=PurePath)
 Kind = Format | Literal["archive"]
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zstd")
@@ -48,7 +47,7 @@ def is_binary(name: str) -> bool:
     return bool(_BINARY.fullmatch(extension(name)))
 
 
-def data_among(files: Sequence[P]) -> list[P]:
+def data_among[P: PurePath](files: Sequence[P]) -> list[P]:
     """Beside other data, an archive, a workbook or a loose Arrow file tends to be a copy or a description of it."""
     states = {file for file in files if file.name == "state.json"}
     saved = {

@@ -121,7 +121,7 @@ def check_keys(place: str, source: Source, formats: Iterable[Kind], lead: str = 
 def _is_object(line: str) -> bool:
     try:
         return line.lstrip().startswith("{") and bool(json.loads(line))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 

@@ -1,15 +1,12 @@
 """What the corpus stages hand to one another."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from tokgraft.corpus.reservoir import Document
 from tokgraft.util.files import write
-
-T = TypeVar("T")
 
 
 class Tally(Struct):
@@ -73,5 +70,5 @@ def save(path: Path, value: object) -> None:
     write(path, msgspec.msgpack.encode(value))
 
 
-def load(path: Path, shape: type[T]) -> T:
+def load[T](path: Path, shape: type[T]) -> T:
     return msgspec.msgpack.decode(path.read_bytes(), type=shape)

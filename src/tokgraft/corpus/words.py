@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 import regex
@@ -13,7 +12,6 @@ from tokgraft.corpus.dictionary import read_dictionary
 from tokgraft.util.codes import Codes, from_codes, to_codes
 from tokgraft.util.python_jieba import python_jieba
 
-T = TypeVar("T", bound=np.generic)
 Mask = NDArray[np.bool_]
 
 _JIEBA_HAN = "[\u4e00-\u9fd5]"
@@ -99,7 +97,7 @@ class Words:
         return engine.cut
 
 
-def spread(values: NDArray[T], before: Mask, filler: int) -> NDArray[T]:
+def spread[T: np.generic](values: NDArray[T], before: Mask, filler: int) -> NDArray[T]:
     """Put `filler` before each marked value. This is `np.insert`, several times faster."""
     places = np.cumsum(before, dtype=np.int32)
     places += np.arange(len(values), dtype=np.int32)

@@ -55,15 +55,15 @@ class Codec:
         self._model_decides = bool(vocab.proto and vocab.config.get(MODEL_DECIDES))
         self._as_deberta = bool(vocab.config.get(AS_DEBERTA))
 
-    def __reduce__(self) -> tuple[Callable[..., "Codec"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., Codec], tuple[Any, ...]]:
         spec, proto = self.vocab.spec, self.vocab.proto
         return _revive, (msgspec.json.encode(spec), self.vocab.config, proto and proto.SerializeToString())
 
-    def __deepcopy__(self, memo: object) -> "Codec":
+    def __deepcopy__(self, memo: object) -> Codec:
         return self
 
     @cached_property
-    def literal(self) -> "Codec":
+    def literal(self) -> Codec:
         """The same, but it takes special tokens in the text for plain text."""
         return Codec(hiding(self.vocab, {name for name, token in self.vocab.added.items() if token["special"]}))
 
@@ -74,7 +74,7 @@ class Codec:
         texts = list(map(self.prepare, texts) if self.runtime != Runtime() else texts)
         try:
             return self._encode(texts, options)
-        except (TypeError, ValueError, RuntimeError):
+        except TypeError, ValueError, RuntimeError:
             for text in texts:
                 str.encode(text)  # Names a lone surrogate, or a value that is no text, as neither library does.
             raise
@@ -196,7 +196,7 @@ class Codec:
         )
 
     @cached_property
-    def _chunks(self) -> "Chunks":
+    def _chunks(self) -> Chunks:
         from tokgraft.families.chunks import Chunks
 
         return Chunks(self.vocab.tokens)

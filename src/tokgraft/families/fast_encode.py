@@ -71,7 +71,7 @@ def _by_sentencepiece(tokenizer: Vocab) -> CorpusEncoder:
     return encode
 
 
-def _only_pattern(tokenizer: ByteLevelBpe) -> "regex.Pattern[str] | None":
+def _only_pattern(tokenizer: ByteLevelBpe) -> regex.Pattern[str] | None:
     """The pre-tokenizer's pattern, if that is all it does besides setting digits apart."""
     every = steps(tokenizer.spec["pre_tokenizer"])
     *before, last = others = [step for step in every if step["type"] != "Digits"]
@@ -89,7 +89,7 @@ def _only_pattern(tokenizer: ByteLevelBpe) -> "regex.Pattern[str] | None":
     return regex.compile(patterns[0])
 
 
-def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: "regex.Pattern[str]") -> CorpusEncoder:
+def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: regex.Pattern[str]) -> CorpusEncoder:
     """A token's rank is the place of its first merge. NUL, and any byte that has no token, becomes the cut.
 
     Each distinct part of a call is encoded once.

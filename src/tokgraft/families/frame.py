@@ -45,5 +45,5 @@ class Frame:
 def _joined(columns: list[Rows]) -> Rows:
     rows = columns[0]
     for column in columns[1:]:
-        rows = list(map(list.__add__, rows, column))
+        rows = list(map(list.__add__, rows, column, strict=True))
     return rows

@@ -48,7 +48,7 @@ def guarding(pattern: str, tokens: Collection[str]) -> str:
 def one_of(texts: Collection[str]) -> str:
     """A pattern for any of the texts, as a tree, which a backtracking engine tries far faster than a list."""
     if len(texts) < 2:
-        return "".join(map(_escaped, *texts)) if texts else "(?!)"
+        return "".join(map(_escaped, "".join(texts))) if texts else "(?!)"
     groups = itertools.groupby(sorted(texts), lambda text: text[:1])
     return "(?:" + "|".join(_escaped(c) + one_of({text[1:] for text in group}) for c, group in groups) + ")"
 

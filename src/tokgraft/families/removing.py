@@ -5,17 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from tokgraft.errors import TokgraftError
 from tokgraft.families import classes
 from tokgraft.families.chat import chat_templates, template_texts
-from tokgraft.families.specials import F
 from tokgraft.families.vocab import Vocab
 
 
-def without(tokenizer: F, gone: Iterable[str]) -> F:
+def without[F: Vocab](tokenizer: F, gone: Iterable[str]) -> F:
     """The other tokens close up, in order."""
     removed = set(gone)
     return tokenizer.renumbered([token for token in tokenizer.tokens if token not in removed]) if removed else tokenizer
 
 
-def in_place_of(tokenizer: F, heirs: Mapping[str, str]) -> F:
+def in_place_of[F: Vocab](tokenizer: F, heirs: Mapping[str, str]) -> F:
     """Each key goes, and its value, a token that was appended, takes its id."""
     if any(token.startswith("<extra_id_") for token in heirs) or (
         classes.behaviour(tokenizer.config.get("tokenizer_class", "")) and not tokenizer.reserved.isdisjoint(heirs)
@@ -25,7 +24,7 @@ def in_place_of(tokenizer: F, heirs: Mapping[str, str]) -> F:
     return tokenizer.renumbered([heirs.get(t, t) for t in tokenizer.tokens if t not in moved]) if heirs else tokenizer
 
 
-def with_blank_last(tokenizer: F, blank: str | None) -> F:
+def with_blank_last[F: Vocab](tokenizer: F, blank: str | None) -> F:
     """A speech model's runtimes take its last output for the blank, so new tokens go before the base's `blank`."""
     if tokenizer.blank != blank:
         raise TokgraftError(f"The base's padding token, {blank!r}, is its model's blank. Remove the `pad` role.")

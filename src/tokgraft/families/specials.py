@@ -1,14 +1,11 @@
 """Special tokens and templates, written so that every format treats them alike."""
 
 import re
-from typing import TypeVar
 
 from tokgraft.config.groups import Kind
 from tokgraft.families import classes, spm
 from tokgraft.families.space_marked import replace
 from tokgraft.families.vocab import CONTROL_TOKENS, Json, Vocab, steps
-
-F = TypeVar("F", bound=Vocab)
 
 
 def added_token(id: int, content: str, *, special: bool, normalized: bool = False, single_word: bool = False) -> Json:
@@ -16,7 +13,7 @@ def added_token(id: int, content: str, *, special: bool, normalized: bool = Fals
     return {"id": id, "content": content, **flags, "special": special}
 
 
-def with_specials(tokenizer: F, kinds: dict[str, Kind], roles: dict[str, str]) -> F:
+def with_specials[F: Vocab](tokenizer: F, kinds: dict[str, Kind], roles: dict[str, str]) -> F:
     """Append new special tokens of the given kinds, and give roles to new or existing ones."""
     if kinds:
         classes.check_resizable(tokenizer.config)
@@ -47,7 +44,7 @@ def with_specials(tokenizer: F, kinds: dict[str, Kind], roles: dict[str, str]) -
     return result.rescored(dict.fromkeys(set(controls) - set(hidden), 0.0))
 
 
-def matching(tokenizer: F, special: dict[str, bool], *, inline: bool) -> F:
+def matching[F: Vocab](tokenizer: F, special: dict[str, bool], *, inline: bool) -> F:
     """Have tokenizers match these vocabulary entries in text.
 
     SentencePiece matches its user-defined pieces once spaces are marks, and starts no new word after one. So where
@@ -72,7 +69,7 @@ def matching(tokenizer: F, special: dict[str, bool], *, inline: bool) -> F:
     return tokenizer.edited(added_tokens=sorted(tokenizer.spec["added_tokens"] + added, key=lambda token: token["id"]))
 
 
-def _as_words(tokenizer: F, tokens: list[str]) -> F:
+def _as_words[F: Vocab](tokenizer: F, tokens: list[str]) -> F:
     """Match these as words of their own: a base that folds whitespace makes no token of the space before one."""
     tokenizer = matching(tokenizer, dict.fromkeys(tokens, True), inline=False)
     if tokenizer.pre_tokens("a ") == tokenizer.pre_tokens("a"):

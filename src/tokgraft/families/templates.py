@@ -8,7 +8,6 @@ from tokenizers import processors
 
 from tokgraft.config.groups import Template
 from tokgraft.errors import TokgraftError
-from tokgraft.families.specials import F
 from tokgraft.families.vocab import ROLES, Vocab
 
 TEMPLATES = {
@@ -20,7 +19,7 @@ TEMPLATES = {
 }
 
 
-def with_template(tokenizer: F, template: Template | str) -> F:
+def with_template[F: Vocab](tokenizer: F, template: Template | str) -> F:
     """Replace what the post-processor puts around texts. A preset names its tokens by role."""
     template = TEMPLATES[template] if isinstance(template, str) else template
     single = _filled(tokenizer, template.single)

@@ -231,7 +231,7 @@ class Vocab(ABC):
     def spell_all(self, pieces: Sequence[str]) -> list[bytes]:
         return list(map(self.spell, pieces))
 
-    def continues_from(self, other: "Vocab") -> bool:
+    def continues_from(self, other: Vocab) -> bool:
         """Whether it has all of the other's tokens, at their ids."""
         return self.tokens[: len(other.tokens)] == other.tokens
 

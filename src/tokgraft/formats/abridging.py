@@ -22,7 +22,7 @@ def abridged(folder: Path) -> Iterator[tuple[Path, Merges | None]]:
         parts = msgspec.json.decode(file.read_bytes(), type=dict[str, Raw])
         model = msgspec.json.decode(parts["model"], type=dict[str, Raw])
         written = msgspec.json.decode(model["merges"], type=list[tuple[str, str] | str])
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         yield folder, None
         return
     merges = [tuple(each.split(" ")) if isinstance(each, str) else each for each in written]

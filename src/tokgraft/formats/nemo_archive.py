@@ -59,7 +59,7 @@ class Archive:
         try:
             config = yaml.load(self.read(CONFIG), _Loader)
             sound = isinstance(config, dict) and not _repeats(config, set())
-        except (yaml.YAMLError, ValueError, RecursionError):
+        except yaml.YAMLError, ValueError, RecursionError:
             sound = False
         if not sound or not isinstance(config := config.get("model", config), dict):
             raise damaged(self.path, f"its {CONFIG} is no config")

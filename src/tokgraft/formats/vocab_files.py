@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tokgraft.config.groups import BaseOptions
 from tokgraft.errors import TokgraftError
@@ -19,8 +19,6 @@ from tokgraft.families.vocab import CONTROL_TOKENS, Json, Vocab, all_merges
 from tokgraft.formats.ranks import Ranks, read_ranks
 from tokgraft.formats.sniffing import kind_of
 from tokgraft.util.text import read_lines
-
-T = TypeVar("T")
 
 _NAMES = ("control_tokens", "unknown_token")
 _MOST_CONTROLS = 100_000
@@ -108,7 +106,7 @@ def _check_tokens(path: Path, tokens: list[str]) -> None:
         raise TokgraftError(f"{path} lists {token!r} {count} times. Give each id a token of its own.")
 
 
-def _need(value: T | None, exact: bool, path: Path, key: str, meaning: str) -> T | None:
+def _need[T](value: T | None, exact: bool, path: Path, key: str, meaning: str) -> T | None:
     if value is None and exact:
         raise TokgraftError(
             f"{path} doesn't hold all that is needed. Set `base_options: {{{key}: ...}}` to {meaning}. "

@@ -72,7 +72,7 @@ def _packed(passages: list[Passage], parts: Parts, symbols: Codes, starts: Mask,
     ends, text, part = np.cumsum(sizes), 0, 0
     for passage in passages:
         counts = parts.counts[text : (text := text + len(passage.documents))]
-        uses = parts.uses[part : (part := part + counts.sum())]
+        uses = parts.uses[part : (part := part + int(counts.sum()))]
         places, numbers = spans(ends[uses], sizes[uses]), _numbers(passage, sums(sizes[uses], counts))
         edges = np.flatnonzero(np.diff(numbers, prepend=-1)).astype(np.uint32)
         arrays = symbols[places], starts[places], edges, numbers[edges].astype(np.uint32)

@@ -39,7 +39,7 @@ class Documents:
         """The number at each of these places, which are in order."""
         return np.repeat(self.numbers, np.diff(np.searchsorted(places, self.edges), append=len(places)))
 
-    def among(self, places: NDArray[np.intp]) -> "Documents":
+    def among(self, places: NDArray[np.intp]) -> Documents:
         """For the passage that has one symbol for each of these places."""
         edges = np.searchsorted(places, self.edges)
         present = np.diff(edges, append=len(places)) > 0
@@ -57,7 +57,7 @@ class SymbolRun:
     skipped: NDArray[np.int32] | None = None
     """How many symbols before each were left out, since they can't merge."""
 
-    def only(self, places: NDArray[np.intp], symbols: Codes | None = None) -> "SymbolRun":
+    def only(self, places: NDArray[np.intp], symbols: Codes | None = None) -> SymbolRun:
         """What stands at these places, or these `symbols` in its stead."""
         symbols = self.symbols[places] if symbols is None else symbols
         skipped = None if self.skipped is None else self.skipped[places]
@@ -145,7 +145,7 @@ class SymbolText:
         groups = np.flatnonzero(np.diff(hashes[order], prepend=~hashes[order[:1]]))
         counts = (np.add.reduceat(weights[order], groups) + 32) // 64
         ends, text = np.cumsum(lengths)[order[groups]], from_codes(symbols + FIRST)
-        slices = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist())
+        slices = map(slice, (ends - lengths[order[groups]]).tolist(), ends.tolist(), strict=True)
         return dict(zip(map(text.__getitem__, slices), counts.tolist(), strict=True))
 
     def merged(self, codes: Sequence[str]) -> Self:
@@ -203,7 +203,8 @@ class SymbolText:
 def _pair_slots(symbols: Codes) -> NDArray[np.int64]:
     """A hash of each pair of neighbours."""
     keys = symbols[:-1].astype(np.uint64) << np.uint64(32) | symbols[1:]
-    return (keys * MIX >> np.uint64(64 - _BITS)).view(np.int64)
+    slots: NDArray[np.int64] = (keys * MIX >> np.uint64(64 - _BITS)).view(np.int64)
+    return slots
 
 
 def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

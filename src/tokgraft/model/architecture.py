@@ -101,7 +101,7 @@ class Layout:
         place: str,
         embeddings: Collection[str] = (),
         heads: Collection[str] = (),
-    ) -> "Layout":
+    ) -> Layout:
         """A loaded model can name its `embeddings` and `heads`, whatever they are called."""
         rows = text_config(config)["vocab_size"]
         if any(map(_PACKED.search, shapes)):
@@ -137,7 +137,7 @@ class Layout:
         return cls(rows, inputs, outputs, biases)
 
     @classmethod
-    def _of_speech(cls, config: Json, shapes: Mapping[str, Shape], place: str) -> "Layout":
+    def _of_speech(cls, config: Json, shapes: Mapping[str, Shape], place: str) -> Layout:
         """Names decide here, since an encoder is often as wide as the vocabulary is long."""
         rows, blank = config["vocab_size"], int(config["model_type"] == NEMO)
         tail = blank + (config.get("num_extra_outputs") or len(config.get("durations") or ()))

@@ -97,7 +97,7 @@ class Edit:
     """The whole configs of the result."""
 
     @classmethod
-    def of(cls, model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> "Edit":
+    def of(cls, model: Model, built: Artifact, options: CheckpointOptions, texts: Sequence[str]) -> Edit:
         layout = model.layout
         token_ids.check_unedited(model.config, model.tokens or built.idmap.base_tokens(built.vocab.tokens), model.place)
         input, output = model.rules(options)

@@ -27,7 +27,7 @@ def renderer(folder: Path) -> Render | None:
         due = chat[-1]["role"] != "assistant"
         try:
             return str(tokenizer.apply_chat_template(list(chat), tokenize=False, add_generation_prompt=due))
-        except (jinja2.TemplateError, TypeError):  # A template may refuse a role, or a plain string.
+        except jinja2.TemplateError, TypeError:  # A template may refuse a role, or a plain string.
             return "".join(f"{turn['content']}\n" for turn in chat)
 
     return render if tokenizer.chat_template else None

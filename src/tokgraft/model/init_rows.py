@@ -51,7 +51,7 @@ class Growth:
     """Ids that generation bars. A mean of their rows could win where they would have, so they are left out."""
 
     @classmethod
-    def of(cls, built: Artifact, held: int, multiple: int, texts: Sequence[str], used: Iterable[int]) -> "Growth":
+    def of(cls, built: Artifact, held: int, multiple: int, texts: Sequence[str], used: Iterable[int]) -> Growth:
         """`used` are the ids that the model's settings name."""
         tokenizer, idmap, count = built.vocab, built.idmap, len(built.vocab.tokens)
         if not idmap.base_size:

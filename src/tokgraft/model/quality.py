@@ -36,7 +36,7 @@ class Sample:
     prompts: list[str]
 
     @classmethod
-    def of(cls, documents: Sequence[str], count: int, prompts: Sequence[str] = ()) -> "Sample":
+    def of(cls, documents: Sequence[str], count: int, prompts: Sequence[str] = ()) -> Sample:
         """Without `prompts`, the openings of the passages serve."""
         passages = scoring.passages(documents, count)
         openings = (passage.encode()[:_OPENING].decode(errors="ignore") for passage in passages)

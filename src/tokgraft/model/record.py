@@ -36,7 +36,7 @@ class Calibration(Struct, frozen=True):
     read_only: list[int] = []
     """The learned tokens that the model did not learn well enough to write."""
 
-    def beside_base(self, measured: "dict[str, Quality]") -> Self:
+    def beside_base(self, measured: dict[str, Quality]) -> Self:
         """With the base's bits per byte, which an edited model can't give: it may lack some of the base's rows."""
         bases = {name: quality.base_bits_per_byte for name, quality in measured.items()}
         scores = {name: replace(each, base=bases.get(name)) for name, each in self.bits_per_byte.items()}
@@ -118,6 +118,6 @@ class Record(Struct, frozen=True):
 def read_record(folder: Path) -> Record | None:
     try:
         record: Record = read_json(folder / FILE, Record)
-    except (FileNotFoundError, TokgraftError):
+    except FileNotFoundError, TokgraftError:
         return None
     return record

@@ -41,7 +41,7 @@ class Task:
     masks: list[int]
 
     @classmethod
-    def of(cls, kind: TaskKind, tokenizer: Vocab) -> "Task":
+    def of(cls, kind: TaskKind, tokenizer: Vocab) -> Task:
         before, after = tokenizer.frame()
         if kind == "causal":
             # The first token needs something to follow.

@@ -15,7 +15,7 @@ def hand_over() -> None:
     server = _socket.socket(_socket.AF_UNIX)
     try:
         server.connect(os.environ.pop(ADDRESS))
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return server.close()
     try:
         streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tokgraft.config.sources import InputFile, Source
 from tokgraft.corpus.hub_data import shown
@@ -12,8 +12,6 @@ from tokgraft.errors import TokgraftError
 from tokgraft.planning.matching import column_of, match
 from tokgraft.planning.pins import Pins
 from tokgraft.util.files import digest, read_json, to_json, write
-
-T = TypeVar("T")
 
 
 class Inputs:
@@ -30,7 +28,7 @@ class Inputs:
         """For the closing message."""
         self.pins = Pins(lock, self.recall)
 
-    def recall(self, key: object, compute: Callable[[], T]) -> T:
+    def recall[T](self, key: object, compute: Callable[[], T]) -> T:
         name = hashlib.sha256(to_json(key)).hexdigest()
         if name not in self._new:
             self._new[name] = self._old[name] if name in self._old else compute()

@@ -7,7 +7,7 @@ import resource
 import sys
 from pathlib import Path
 from types import TracebackType
-from typing import Generic, NoReturn, Self, TypeVar
+from typing import NoReturn, Self
 
 import msgspec
 
@@ -16,10 +16,8 @@ from tokgraft.errors import TokgraftError
 
 log = logging.getLogger("tokgraft")
 
-S = TypeVar("S", bound=Settings)
 
-
-class Job(Generic[S]):
+class Job[S: Settings]:
     """A rule's named inputs, outputs and wildcards, from the command line, and its settings, from their file."""
 
     def __init__(self, shape: type[S]) -> None:

@@ -22,7 +22,7 @@ class Entry:
     """Each file as it is named, under its real path."""
     names_a_file: bool
 
-    def is_within(self, other: "Entry") -> bool:
+    def is_within(self, other: Entry) -> bool:
         if self.names_a_file or other.names_a_file:
             return not other.names_a_file
         return self.files.keys() < other.files.keys()

@@ -30,6 +30,7 @@ class Meter:
         self._running: dict[int, _Job] = {}
         self._named = set(_QUICK)
         self._began, self._next_line = time.monotonic(), 60.0
+        tqdm.set_lock(threading.RLock())  # Its own lock would start a process to watch over it.
         self._bar = tqdm(
             file=stream,
             total=total,

@@ -27,7 +27,7 @@ class Outcome(msgspec.Struct, frozen=True):
     """Where all notes go if they are too many to show."""
 
     @classmethod
-    def parse(cls, content: bytes) -> "Outcome":
+    def parse(cls, content: bytes) -> Outcome:
         return msgspec.json.decode(content, type=cls)
 
     def tell(self) -> None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -29,7 +29,6 @@ from tokgraft.util.text import read_lines
 if TYPE_CHECKING:
     from tokgraft.families.vocab import Vocab
 
-T = TypeVar("T")
 
 _MOST_JOBS = 8
 """Of ingest, and of segment."""
@@ -75,11 +74,11 @@ class Plan:
             "tokgraft": metadata.version("tokgraft"),
         }
 
-    def from_stock(self, question: object, answer: Callable[[], T]) -> T:
+    def from_stock[T](self, question: object, answer: Callable[[], T]) -> T:
         """Loading the stock takes seconds, so what is found out about it is remembered."""
         return self.inputs.recall((question, self.stock, self.base_digests, fingerprint()), answer)
 
-    def load_stock(self) -> "Vocab":
+    def load_stock(self) -> Vocab:
         """What the base job will make."""
         from tokgraft.formats.prepare import prepare
 
@@ -195,8 +194,8 @@ class Plan:
 
 
 def _scan(file: InputFile, tokens: list[str]) -> list[str]:
-    documents, found = read_documents(file.path, file.source), set[str]()
-    while batch := list(itertools.islice(documents, 200)):
+    found = set[str]()
+    for batch in itertools.batched(read_documents(file.path, file.source), 200, strict=False):
         text = "\n".join(batch)
         starts = {start for start in {token[:2] for token in tokens} if start in text}
         found.update(token for token in tokens if token[:2] in starts and token in text)

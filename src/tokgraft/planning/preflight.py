@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tokgraft.planning.plan import Plan
 
 
-def check_model(plan: "Plan") -> list[str]:
+def check_model(plan: Plan) -> list[str]:
     """Refuse a `checkpoint` that can't work. Return what identifies the model: its commit, or its files' digests."""
     options, folder, inputs = plan.config.checkpoint, plan.base, plan.inputs
     if options is None or folder is None:
@@ -47,7 +47,7 @@ def check_model(plan: "Plan") -> list[str]:
     return [inputs.file(folder / name) for name in sorted({*names, *companions(folder)})]
 
 
-def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
+def _check(plan: Plan, folder: Path, options: CheckpointOptions) -> list[str]:
     """Refuse what can't work, from the cheapest check to the dearest. Return the names of the model's files."""
     from tokgraft.model import companions, safetensors_io, source
 
@@ -65,7 +65,7 @@ def _check(plan: "Plan", folder: Path, options: CheckpointOptions) -> list[str]:
     return [*safetensors_io.shard_names(folder), *configs, *companions.companions(folder, bool(plan.revision))]
 
 
-def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
+def _check_loading(plan: Plan, folder: Path, config: dict[str, Any]) -> None:
     """No token is learned yet, so ids would hide what the cuts of a few texts show."""
     from tokgraft.families.probes import PROSE
     from tokgraft.formats.huggingface import auto_tokenizer
@@ -95,7 +95,7 @@ def _check_loading(plan: "Plan", folder: Path, config: dict[str, Any]) -> None:
         )
 
 
-def check_removal(plan: "Plan") -> tuple[str, ...]:
+def check_removal(plan: Plan) -> tuple[str, ...]:
     """Refuse a size below what must stay, and a token that can't be replaced. Return the tokens not to rank."""
     config = plan.config
     if plan.base and (config.mode != "replace" or config.specials):
@@ -130,14 +130,14 @@ def _settings(base: Path) -> dict[str, Any]:
     return read_settings(base / CONFIG) | read_settings(base / "tokenizer_config.json") if base.is_dir() else {}
 
 
-def _used_by_model(plan: "Plan") -> list[int]:
+def _used_by_model(plan: Plan) -> list[int]:
     """The ids that the settings of the base's model hold. They stay, since a model may be fitted later."""
     if plan.revision and plan.config.base:
         hub.download(plan.config.base, plan.revision, [CONFIG, GENERATION, PROCESSORS])
     return sorted(used_in(plan.base)) if plan.base and plan.base.is_dir() else []
 
 
-def _what_stays(plan: "Plan") -> tuple[int, int, int, list[str]]:
+def _what_stays(plan: Plan) -> tuple[int, int, int, list[str]]:
     """The base's size, how many of its tokens must stay, how many special tokens need an id, and the model's tokens."""
     from tokgraft.corpus.readers import read_all
     from tokgraft.families.removing import check_replaceable, staying

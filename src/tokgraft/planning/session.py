@@ -26,7 +26,7 @@ from tokgraft.util.files import PARTIAL, read_json, remove, to_json, write
 
 
 class Session:
-    _open: ClassVar[dict[str, "Session"]] = {}
+    _open: ClassVar[dict[str, Session]] = {}
     """By name. Snakemake reads a module again for each `use rule`."""
 
     def __init__(self, config: Mapping[str, Any], workflow: Any) -> None:
@@ -173,5 +173,5 @@ def _briefly() -> Iterator[None]:
 def _is_whole(record: Path) -> bool:
     try:
         return all((record.parent / name).exists() for name in read_json(record)["outputs"])
-    except (FileNotFoundError, KeyError, TokgraftError):
+    except FileNotFoundError, KeyError, TokgraftError:
         return False

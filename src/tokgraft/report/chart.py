@@ -15,7 +15,7 @@ class Chart:
     """The axis shows a point's `added` plus this, which makes a vocabulary's size from scratch and in a trim."""
 
     @classmethod
-    def around(cls, points: Sequence[Point], offset: int) -> "Chart":
+    def around(cls, points: Sequence[Point], offset: int) -> Chart:
         right = max(1, *(point.added + offset for point in points))
         return cls(right, max(1, *(point.tokens for point in points)) * 1.04, offset)
 

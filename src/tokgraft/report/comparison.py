@@ -15,10 +15,10 @@ _BATCH = 1000
 
 def compare(tokenizers: Sequence[Vocab], documents: Iterable[str], segmenter: Segmenter) -> list[Figures]:
     """The first tokenizer is the base of the others. The documents, of which there must be one, are streamed."""
-    vocabularies, meter, documents = list(map(TokenTexts, tokenizers)), Meter(segmenter), iter(documents)
+    vocabularies, meter = list(map(TokenTexts, tokenizers)), Meter(segmenter)
     codecs = list(map(Codec, tokenizers))
     sums: list[Usage] = []
-    while batch := list(itertools.islice(documents, _BATCH)):
+    for batch in map(list, itertools.batched(documents, _BATCH, strict=False)):
         encodings = (Encoding.of(codec.encode(batch)) for codec in codecs)
         usages = [meter.usage(*pair, batch) for pair in zip(vocabularies, encodings, strict=True)]
         sums = list(map(total, zip(sums, usages, strict=True))) if sums else usages

@@ -1,6 +1,7 @@
 """The figures of one tokenizer on one text: a row of `summary.tsv`, and a column of `tokgraft compare`."""
 
 from collections.abc import Sequence
+from typing import SupportsFloat
 
 import numpy as np
 from msgspec import Struct
@@ -37,7 +38,7 @@ def figures(
     """`new` lists the ids of the learned tokens."""
     tokens, uses = usage.tokens, usage.counts[list(new or ())]
 
-    def per_token(count: float) -> float:
+    def per_token(count: SupportsFloat) -> float:
         return round(float(count) / tokens, 6) if tokens else 0.0
 
     return Figures(

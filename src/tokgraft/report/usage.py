@@ -30,7 +30,7 @@ class Encoding:
         ids = np.fromiter(itertools.chain.from_iterable(documents), np.int64)
         return cls(ids, np.cumsum([0, *map(len, documents)]))
 
-    def documents(self, start: int, stop: int) -> "Encoding":
+    def documents(self, start: int, stop: int) -> Encoding:
         return Encoding(
             self.ids[self.edges[start] : self.edges[stop]], self.edges[start : stop + 1] - self.edges[start]
         )
@@ -71,7 +71,7 @@ class Usage:
     counts: Integers
     """Of each id."""
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.documents + other.documents,
             self.bytes + other.bytes,

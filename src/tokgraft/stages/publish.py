@@ -52,6 +52,6 @@ def _meanings(folder: Path) -> dict[int, int | str]:
     try:
         size = read_json(folder / names.MANIFEST)["vocab_size"]
         idmap = IdMap.parse((folder / names.MAPPING).read_bytes(), size)
-    except (FileNotFoundError, TokgraftError):
+    except FileNotFoundError, TokgraftError:
         return {}
     return {**dict(enumerate(idmap.kept)), **{row.id: row.token for row in idmap.rows}}

@@ -39,7 +39,7 @@ class _Processor(SentencePieceProcessor):
 
 
 def _role_id(role: str) -> property:
-    def id_of(self: "NemoTokenizer") -> int:
+    def id_of(self: NemoTokenizer) -> int:
         if token := getattr(self, f"{role}_token", None):
             return self.token_to_id(token)
         return self._role_ids[role]

@@ -62,7 +62,7 @@ def write_ids(
 def holds_ids(path: Path) -> bool:
     try:
         return bool(parquet.read_schema(path).names == SCHEMA.names)
-    except (pyarrow.ArrowException, OSError):
+    except pyarrow.ArrowException, OSError:
         return False
 
 

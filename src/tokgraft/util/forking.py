@@ -5,17 +5,14 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from tokgraft.util.progress import Progress
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _function: Callable[[int], Any]
 
 
-def forked_map(function: Callable[[T], R], items: Sequence[T], workers: int, what: str = "") -> list[R]:
+def forked_map[T, R](function: Callable[[T], R], items: Sequence[T], workers: int, what: str = "") -> list[R]:
     """Only results are copied. The last item starts first, since it tends to be the largest.
 
     With `what`, a long run says how much of that is done.

@@ -1,6 +1,7 @@
 """The libraries whose versions can change what a build makes."""
 
 import functools
+import unicodedata
 from importlib import metadata
 
 _LIBRARIES = ("sentencepiece", "tokenizers", "transformers", "rjieba", "jieba", "numpy", "regex", "tiktoken")
@@ -8,4 +9,5 @@ _LIBRARIES = ("sentencepiece", "tokenizers", "transformers", "rjieba", "jieba", 
 
 @functools.cache
 def libraries() -> dict[str, str]:
-    return {name: metadata.version(name) for name in _LIBRARIES}
+    """Python counts by its tables of Unicode, which say what a letter is and how text is normalised."""
+    return {name: metadata.version(name) for name in _LIBRARIES} | {"unicodedata": unicodedata.unidata_version}

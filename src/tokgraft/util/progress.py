@@ -3,9 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 log = logging.getLogger("tokgraft")
 
@@ -17,7 +14,7 @@ class Progress:
         self._seconds = seconds
         self._next = time.monotonic() + seconds
 
-    def over(self, items: Iterable[T], total: int, what: str) -> Iterator[T]:
+    def over[T](self, items: Iterable[T], total: int, what: str) -> Iterator[T]:
         for done, item in enumerate(items, 1):
             self(f"{done / total:.0%} of {what}")
             yield item

@@ -44,7 +44,7 @@ class Encoded:
         processor = self.tokenizer.processor
         return processor.encode(self.texts, num_threads=1) if processor else None
 
-    def only(self, places: Sequence[int]) -> "Encoded":
+    def only(self, places: Sequence[int]) -> Encoded:
         """Some of the texts, which are not encoded again."""
         some = Encoded(self.tokenizer, [self.texts[at] for at in places])
         some.ids = [self.ids[at] for at in places]
@@ -208,12 +208,12 @@ class Answers(Struct, frozen=True):
     size: int
 
     @classmethod
-    def of_auto(cls, auto: Any, texts: Sequence[str]) -> "Answers":
+    def of_auto(cls, auto: Any, texts: Sequence[str]) -> Answers:
         plain = auto(list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False)
         return cls(auto(list(PROBES), verbose=False)["input_ids"], plain["input_ids"], len(auto))
 
     @classmethod
-    def of_files(cls, encoded: Encoded) -> "Answers":
+    def of_files(cls, encoded: Encoded) -> Answers:
         framed = encoded.tokenizer.backend.encode_batch_fast(PROBES)
         return cls([each.ids for each in framed], encoded.ids, len(encoded.tokenizer.tokens))
 

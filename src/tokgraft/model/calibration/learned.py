@@ -13,7 +13,7 @@ class LearnedTokens:
     """By id, the tokens that spell each. They are ids of the result too."""
 
     @classmethod
-    def of(cls, idmap: IdMap) -> "LearnedTokens":
+    def of(cls, idmap: IdMap) -> LearnedTokens:
         """A token that the base can't spell has no teacher, and a copy is right as it is."""
         spelled = {row.id: _kept_parts(row, idmap) for row in idmap.rows if row.copy_of is None}
         return cls({id: parts for id, parts in spelled.items() if parts})
