@@ -77,3 +77,11 @@ def test_the_stock_is_parsed_again_when_its_files_change(on_qwen, tmp_path):
     assert stored.load_stock(on_qwen[300]) is first
     shutil.copy2(on_qwen[1200] / "tokenizer.json", folder)
     assert stored.load_stock(folder).tokens == stored.load(on_qwen[1200]).tokens != first.tokens
+
+
+def test_a_result_that_begins_as_the_stock_does_is_read_whole(on_qwen, removing):
+    swept, sizes = removing("qwen", "replace")
+    stored.load_stock(on_qwen.results / ".work/stock")
+    for folder in (on_qwen[300], on_qwen.results / ".work/stock", swept[sizes[0]]):
+        written = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+        assert list(stored.load(folder).ids.items()) == list(written.items())

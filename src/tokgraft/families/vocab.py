@@ -367,8 +367,9 @@ class Vocab(ABC):
             return self
         text = "".join(pieces)
         seen = {text[at : at + _EDGE] for at in range(len(text))}
+        seen |= {edge[:length] for edge in seen for length in range(2, _EDGE)}
         kept = [
-            t for t in self.tokens if len(t) < _EDGE or (t[:_EDGE] in seen and t[-_EDGE:] in seen) or t in self.reserved
+            t for t in self.tokens if (t[:_EDGE] in seen and t[-_EDGE:] in seen) or len(t) == 1 or t in self.reserved
         ]
         bare = self.edited(post_processor=None, padding=None, model=self.spec["model"] | {"merges": self.merges})
         return bare.with_config({CONTROL_TOKENS: self.unmatched}).renumbered(kept)

@@ -1,7 +1,9 @@
 """Open a tokenizer that tokgraft wrote, which needs no checking."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from msgspec import Raw, json
 
@@ -10,37 +12,53 @@ from tokgraft.families.registry import recognise
 from tokgraft.families.vocab import Json, Vocab
 from tokgraft.util.files import read_folder, read_json
 
-_last: list[tuple[dict[str, bytes], Vocab]] = []
+
+class _Opened(NamedTuple):
+    files: dict[str, bytes]
+    vocab: Vocab
+    entries: bytes
+    """Its vocabulary, as JSON."""
+
+
+_last: list[_Opened] = []
 
 
 def load(folder: Path) -> Vocab:
     """Open a folder that an earlier stage wrote. `loading.read` opens anyone's tokenizer."""
-    model = folder / "tokenizer.model"
-    return recognise(
-        _spec(read_json(folder / "tokenizer.json", dict[str, Raw])),
-        read_json(folder / "tokenizer_config.json"),
-        spm.parse(model) if model.exists() else None,
-    )
-
-
-def _spec(parts: dict[str, Raw]) -> Json:
-    """All but the merges, which take most of the time and memory. `Vocab.merges` decodes them when asked."""
-    model = json.decode(parts["model"], type=dict[str, Raw])
-    model = {key: value if key == "merges" else json.decode(value) for key, value in model.items()}
-    return {key: model if key == "model" else json.decode(value) for key, value in parts.items()}
+    return _open(folder)[0]
 
 
 def load_stock(folder: Path) -> Vocab:
     """Like `load`, but the same files give the same object again. The base and the stock are most often alike."""
     files = read_folder(folder)
-    if not _last or _last[0][0] != files:
-        _last[:] = [(files, load(folder))]
-    return _last[0][1]
+    if not _last or _last[0].files != files:
+        _last[:] = [_Opened(files, *_open(folder))]
+    return _last[0].vocab
 
 
 def load_base(folder: Path) -> Vocab | None:
     """The base's folder is empty in a build from scratch."""
     return load_stock(folder) if (folder / "tokenizer.json").exists() else None
+
+
+def _open(folder: Path) -> tuple[Vocab, bytes]:
+    """The merges take most of the time and memory, so they stay JSON until `Vocab.merges` is asked."""
+    parts, proto = read_json(folder / "tokenizer.json", dict[str, Raw]), folder / "tokenizer.model"
+    raw = json.decode(parts["model"], type=dict[str, Raw])
+    readers: dict[str, Callable[[Raw], Any]] = {"merges": lambda merges: merges, "vocab": _entries}
+    model = {key: readers.get(key, json.decode)(value) for key, value in raw.items()}
+    spec = {key: model if key == "model" else json.decode(value) for key, value in parts.items()}
+    config = read_json(folder / "tokenizer_config.json")
+    return recognise(spec, config, spm.parse(proto) if proto.exists() else None), bytes(raw["vocab"])
+
+
+def _entries(raw: Raw) -> Any:
+    """Most results begin with the stock's entries, byte for byte, and then only the rest is parsed."""
+    text = bytes(raw)
+    for _, stock, known in _last:
+        if text.startswith(b"{") and text.startswith(known[:-1] + b","):
+            return stock.ids | json.decode(b"{" + text[len(known) :])
+    return json.decode(text)
 
 
 OVERRIDING = ("special_tokens_map.json", "added_tokens.json")

@@ -1,6 +1,7 @@
 """Which strings of symbols occur in enough distinct documents."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ def widespread(corpus: SymbolText, codes: Sequence[str], least: int) -> Mask:
     found, done = np.zeros(0, np.int64), 0
     while done < len(passages) and not enough.all():
         search, batch = _Search(codes, corpus.first, np.flatnonzero(~enough)), passages[done : 2 * done + 1]
-        found = distinct(np.concatenate([found, *map(search.within, batch)]))
+        found = distinct(np.concatenate([found, *replace(corpus, passages=batch).each(search.within)]))
         enough |= np.bincount(found >> 32, minlength=len(codes)) >= least
         found, done = found[~enough[found >> 32]], done + len(batch)
     return enough

@@ -3,7 +3,7 @@
 Written as one code point each, symbols become text. A BPE trained on that text continues the base's BPE.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -93,16 +93,26 @@ class SymbolText:
             ]
         return cls(names, passages, threads)
 
+    def each[R](self, work: Callable[..., R], *beside: Iterable[object]) -> list[R]:
+        """Work on the passages in threads. NumPy and SentencePiece let go of the GIL."""
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(work, self.passages, *beside))
+
     def counts(self, repeats: float = 1) -> NDArray[np.float64]:
         """How often each symbol occurs. A repeat within a stretch of text counts as `repeats`."""
-        counts = np.zeros(len(self.names))
-        for passage in self.passages:
-            own = repeats * np.bincount(passage.symbols, minlength=len(counts))
+
+        def count(passage: SymbolRun) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+            own = repeats * np.bincount(passage.symbols)
             if repeats < 1:
                 places = np.arange(len(passage.symbols)) + (0 if passage.skipped is None else passage.skipped)
                 stretches = places // _STRETCH << 32
-                own += (1 - repeats) * np.bincount(distinct(stretches + passage.symbols) & 0xFFFFFFFF, None, len(own))
-            counts += passage.weight * own
+                own += (1 - repeats) * np.bincount(distinct(stretches + passage.symbols) & 0xFFFFFFFF)
+            used = np.flatnonzero(own)
+            return used, passage.weight * own[used]
+
+        counts = np.zeros(len(self.names))
+        for used, own in self.each(count):
+            counts[used] += own
         return counts
 
     def mergeable(self, wanted: Mask) -> Self:
@@ -133,8 +143,7 @@ class SymbolText:
             places = (np.arange(len(kept)) - np.repeat(firsts, lengths)).astype(np.uint64)
             return symbols, lengths, np.add.reduceat(mixed(mixed(places << np.uint64(32) | symbols)), firsts)
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            parts = list(pool.map(hashed, self.passages, cuts))
+        parts = self.each(hashed, cuts)
         if not any(len(lengths) for _, lengths, _ in parts):
             return {}
         symbols, lengths, hashes = map(np.concatenate, zip(*parts, strict=True))
@@ -177,8 +186,7 @@ class SymbolText:
             places = np.flatnonzero(kept)
             return passage.only(places, symbols[places])
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            return replace(self, names=names, passages=list(pool.map(encode, self.passages)))
+        return replace(self, names=names, passages=self.each(encode))
 
     def spelled(self) -> Self:
         """The corpus in characters. Each symbol is a character's code point, and has no name."""

@@ -22,10 +22,10 @@ def map(
     respelled: bool = False,
 ) -> None:
     """Complete the folder. `copies` gives for a special token the base token or role that it copies."""
-    result = stored.load(tokenizer)
+    base, result = stored.load_base(original), stored.load(tokenizer)
     if unknown := unknown_lines(result, read_json(ranking, Ranking).missing):
         log.warning(
             "Size %s has no token for %d characters of the corpus: unknown.tsv lists them.", folder.name, len(unknown)
         )
-    idmap = map_ids(result, stored.load_base(original), copies, respelled)
+    idmap = map_ids(result, base, copies, respelled)
     write_folder(folder, Artifact(result, idmap, dense_length, unknown).files())

@@ -50,14 +50,14 @@ def report(
     """
     ranked, root = read_json(ranking, Ranking), manifests[0].parent.parent
     recipes = [read_json(recipe_path(root, read_json(path)), Manifest) for path in manifests]
-    built = Artifact.load(largest)
+    base, built = stored.load_base(original), Artifact.load(largest)
     sweep = measure(
         {recipe.size: recipe for recipe in recipes},
         {
             recipe.size: built.vocab if built.idmap.appends_only else stored.load(largest.with_name(str(recipe.size)))
             for recipe in recipes
         },
-        stored.load_base(original),
+        base,
         [token.piece for token in ranked.tokens],
         shards.load(measured, Measured),
         shards.load(heldout, list[Passage]),
