@@ -80,9 +80,9 @@ constraints: .venv/.installed
 	$(BIN)/uv pip install --quiet --python .venv-lowest pytest pytest-xdist hypothesis
 	touch $@
 
-# faster-whisper can't be installed on Python 3.15. NeMo needs a numba that holds NumPy back.
+# faster-whisper can't be installed on Python 3.15. NeMo needs `torch.jit`, which torch 2.16 lacks.
 .venv-speech/.installed: pyproject.toml | .venv/.installed
 	$(BIN)/uv venv --quiet --clear --python 3.14 .venv-speech
-	$(BIN)/uv pip install --quiet --python .venv-speech --editable . torch==2.16.0 'nemo-toolkit[asr]==3.0.0' \
+	$(BIN)/uv pip install --quiet --python .venv-speech --editable . torch==2.15.0 'nemo-toolkit[asr]==3.0.0' \
 		faster-whisper==1.2.1 'numba>=0.68' pytest hypothesis
 	touch $@
