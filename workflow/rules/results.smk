@@ -47,13 +47,11 @@ rule verify:
                 required_terms=plan.terms,
                 protect=plan.protect,
                 changed=asked.changed_behaviour,
-                min_documents=asked.min_documents,
             ),
         ),
         folders=expand(rules.map.output.folder, size=asked.sizes),
         original=rules.base.output.original,
         stock=rules.base.output.stock,
-        segmented=expand(rules.segment.output.segmented, shard=plan.shards if asked.might_open else []),
         heldout=rules.sample.output.heldout,
         baseline=rules.baseline.output.observed,
     output:
@@ -102,6 +100,7 @@ rule report:
                 passages=asked.report.passages,
                 method=asked.graft_method,
                 base_path=plan.base,
+                min_documents=asked.min_documents,
             ),
         ),
         manifests=expand(rules.publish.output.manifest, size=asked.sizes),
@@ -110,6 +109,7 @@ rule report:
         ranking=rules.train.output.ranking,
         heldout=rules.sample.output.heldout,
         measured=rules.verify.output.measured,
+        segmented=expand(rules.segment.output.segmented, shard=plan.shards if asked.might_open else []),
         removals=REMOVALS,
         models=expand(plan.root / "{size}/model/.done", size=asked.sizes if asked.checkpoint else []),
     output:
@@ -120,6 +120,7 @@ rule report:
         plan.root / "logs/report.log",
     conda:
         "../../envs/tokgraft.yaml"
+    threads: 2
     params:
         call=session.script("report.py"),
     shell:

@@ -22,4 +22,7 @@ with Job(ReportSettings) as job:
         passages=job.settings.passages,
         method=job.settings.method,
         base_path=job.settings.base_path,
+        segmented=job.paths("segmented"),
+        min_documents=job.settings.min_documents,
+        threads=job.threads,
     )

@@ -24,6 +24,4 @@ with Job(VerifySettings) as job:
         mode=job.settings.mode,
         within=job.settings.within,
         replaced=job.settings.replaced,
-        segmented=job.paths("segmented"),
-        min_documents=job.settings.min_documents,
     )

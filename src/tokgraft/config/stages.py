@@ -125,7 +125,6 @@ class VerifySettings(Settings, frozen=True):
     mode: Mode
     within: int
     replaced: tuple[str, ...]
-    min_documents: int
 
 
 class PublishSettings(Settings, frozen=True):
@@ -139,6 +138,7 @@ class ReportSettings(Settings, frozen=True):
     passages: bool
     method: Method
     base_path: Path | None
+    min_documents: int
 
 
 class ModelSettings(Settings, frozen=True):

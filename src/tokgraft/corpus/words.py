@@ -1,6 +1,7 @@
 """Where words start: jieba decides in Han text, and elsewhere a word is a run of letters."""
 
 import functools
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -20,6 +21,8 @@ _LETTER = r"[\p{L}\p{M}\u200c\u200d\u2060\xad\u180e]"
 """With the joiners, the soft hyphen and the Mongolian vowel separator, which stand inside words."""
 _LONGEST_RUN = 256
 """Python jieba is quadratic on a long run of one character."""
+_AT_A_TIME = re.compile(r".{1,16384}(?= |\Z)")
+"""Whole runs, so few that their words stay in the cache."""
 
 
 @functools.cache
@@ -78,10 +81,9 @@ class Words:
         places = np.flatnonzero(matches(_JIEBA_HAN)[codes])
         firsts = at_most(np.diff(places, prepend=-2) > 1, _LONGEST_RUN)
         spaced = from_codes(spread(codes[places], firsts, 0x20))
-        lengths = np.fromiter(map(len, self._cut(spaced)), np.int64)
-        begins = np.zeros(len(spaced), bool)
-        begins[np.cumsum(lengths) - lengths] = True
-        starts[places] = begins[to_codes(spaced) != 0x20]
+        words = [" ".join(self._cut(some)) for some in _AT_A_TIME.findall(spaced)]
+        han = to_codes("".join(words)) != 0x20  # It opens with a space, as every run does.
+        starts[places] = ~han[:-1][han[1:]]
 
     @functools.cached_property
     def _cut(self) -> Callable[[str], Iterable[str]]:

@@ -11,7 +11,7 @@ import msgspec
 
 from tokgraft.families import classes, gluing, spm
 from tokgraft.families.learned import Learned
-from tokgraft.families.vocab import Json, Vocab, all_merges, in_merge_order, steps
+from tokgraft.families.vocab import Json, Vocab, in_merge_order, steps
 
 log = logging.getLogger("tokgraft")
 
@@ -62,7 +62,7 @@ class ByteLevelBpe(Vocab):
 
     def graft(self, learned: Sequence[Learned]) -> Self:
         ordered = in_merge_order(learned)
-        merges = all_merges(ordered, (self.ids.keys() - self.reserved) | set(ordered))
+        merges = self.merges_for(ordered)
         pieces = [(token.piece, 0.0, spm.NORMAL) for token in learned]
         # Joined as JSON, the base's merges needn't be decoded.
         inner = (msgspec.json.encode(each)[1:-1].strip() for each in (self.spec["model"]["merges"], merges))

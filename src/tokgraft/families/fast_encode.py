@@ -102,7 +102,8 @@ def _by_tiktoken(tokenizer: ByteLevelBpe, pattern: regex.Pattern[str]) -> Corpus
     pieces = list(dict.fromkeys(made))
     spelled, cut = tokenizer.spell_all(pieces), len(tokenizer.tokens)
     ranks, seams = dict(zip([*spelled, MARK.encode()], itertools.count())), Seams(spelled)
-    encoding = tiktoken.Encoding("", pat_str=rf"[^\x00{MARK}]+|.", mergeable_ranks=ranks, special_tokens={})
+    unused = {MARK + "<>": len(ranks)}  # Given none, tiktoken's search for special tokens stops at every character.
+    encoding = tiktoken.Encoding("", pat_str=rf"[^\x00{MARK}]+|.", mergeable_ranks=ranks, special_tokens=unused)
     by_rank = np.array([cut, *map(tokenizer.ids.get, pieces[1:], itertools.repeat(cut))], np.int32)
 
     def encode(documents: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:

@@ -7,7 +7,7 @@ from typing import Self
 from tokgraft.families import spm
 from tokgraft.families.learned import Learned
 from tokgraft.families.space_marked import SpaceMarked
-from tokgraft.families.vocab import all_merges, in_merge_order, substrings
+from tokgraft.families.vocab import in_merge_order, substrings
 
 _LAST = -1e8
 """Scores below this are no ranks: Llama gives its runs of spaces -1e9 to merge them last."""
@@ -28,7 +28,7 @@ class SentencePieceBpe(SpaceMarked):
         at = len(merges)
         while at and scores.get("".join(merges[at - 1]), 0) < _LAST:
             at -= 1
-        new_merges = all_merges(ordered, (self.ids.keys() - self.reserved) | new_scores.keys())
+        new_merges = self.merges_for(ordered)
         pieces = [(token.piece, new_scores[token.piece], spm.NORMAL) for token in learned]
         return self.extended(pieces, merges=merges[:at] + new_merges + merges[at:])
 

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -333,6 +333,13 @@ class Vocab(ABC):
     def with_config(self, config: Json) -> Self:
         return type(self)(self.spec, config, self.proto)
 
+    def merges_for(self, pieces: Sequence[str]) -> list[tuple[str, str]]:
+        """Every way to make these new pieces from one another and the ordinary ones."""
+        parts = self.ids | dict.fromkeys(pieces)  # Copying a dict is several times as quick as making a set.
+        for token in self.reserved.difference(pieces):
+            parts.pop(token, None)
+        return all_merges(pieces, parts)
+
     def extended(self, pieces: Sequence[spm.Piece], **model: Any) -> Self:
         """Append pieces to the vocabulary of each format."""
         model = self.spec["model"] | {"vocab": self._vocab_with(pieces)} | model
@@ -445,7 +452,7 @@ def _with_ids(processor: Json, moved: Callable[[int], int]) -> Json:
     return processor
 
 
-def all_merges(pieces: Iterable[str], vocabulary: set[str]) -> list[tuple[str, str]]:
+def all_merges(pieces: Iterable[str], vocabulary: Container[str]) -> list[tuple[str, str]]:
     """Every way to make each piece from two others. With these, tokenizers merges as SentencePiece does."""
     return [
         (piece[:at], piece[at:])

@@ -13,27 +13,32 @@ from tokgraft.families.vocab import Json, Vocab
 from tokgraft.util.files import read_folder, read_json
 
 
-class _Opened(NamedTuple):
+class _Stock(NamedTuple):
     files: dict[str, bytes]
     vocab: Vocab
-    entries: bytes
+    entries: Raw
     """Its vocabulary, as JSON."""
 
 
-_last: list[_Opened] = []
+_stock: _Stock | None = None
+"""The last that `load_stock` opened. Local jobs inherit it from the process that starts them."""
 
 
 def load(folder: Path) -> Vocab:
-    """Open a folder that an earlier stage wrote. `loading.read` opens anyone's tokenizer."""
+    """Open a folder that an earlier stage wrote. `loading.read` opens anyone's tokenizer.
+
+    After `load_stock`, a tokenizer that only adds to that stock opens sooner.
+    """
     return _open(folder)[0]
 
 
 def load_stock(folder: Path) -> Vocab:
     """Like `load`, but the same files give the same object again. The base and the stock are most often alike."""
+    global _stock
     files = read_folder(folder)
-    if not _last or _last[0].files != files:
-        _last[:] = [_Opened(files, *_open(folder))]
-    return _last[0].vocab
+    if _stock is None or _stock.files != files:
+        _stock = _Stock(files, *_open(folder))
+    return _stock.vocab
 
 
 def load_base(folder: Path) -> Vocab | None:
@@ -41,7 +46,7 @@ def load_base(folder: Path) -> Vocab | None:
     return load_stock(folder) if (folder / "tokenizer.json").exists() else None
 
 
-def _open(folder: Path) -> tuple[Vocab, bytes]:
+def _open(folder: Path) -> tuple[Vocab, Raw]:
     """The merges take most of the time and memory, so they stay JSON until `Vocab.merges` is asked."""
     parts, proto = read_json(folder / "tokenizer.json", dict[str, Raw]), folder / "tokenizer.model"
     raw = json.decode(parts["model"], type=dict[str, Raw])
@@ -49,16 +54,14 @@ def _open(folder: Path) -> tuple[Vocab, bytes]:
     model = {key: readers.get(key, json.decode)(value) for key, value in raw.items()}
     spec = {key: model if key == "model" else json.decode(value) for key, value in parts.items()}
     config = read_json(folder / "tokenizer_config.json")
-    return recognise(spec, config, spm.parse(proto) if proto.exists() else None), bytes(raw["vocab"])
+    return recognise(spec, config, spm.parse(proto) if proto.exists() else None), raw["vocab"]
 
 
 def _entries(raw: Raw) -> Any:
     """Most results begin with the stock's entries, byte for byte, and then only the rest is parsed."""
-    text = bytes(raw)
-    for _, stock, known in _last:
-        if text.startswith(b"{") and text.startswith(known[:-1] + b","):
-            return stock.ids | json.decode(b"{" + text[len(known) :])
-    return json.decode(text)
+    if _stock and (text := bytes(raw)).startswith(b"{") and text.startswith(known := bytes(_stock.entries)[:-1] + b","):
+        return _stock.vocab.ids | json.decode(b"{" + text[len(known) :])
+    return json.decode(raw)
 
 
 OVERRIDING = ("special_tokens_map.json", "added_tokens.json")

@@ -35,9 +35,11 @@ class Limits:
         allowed: Mask = single | spread
         places = np.flatnonzero(spread & ~single)
         decoded = [texts[place].decode(errors="ignore") for place in places.tolist()]
-        if self.words and (long := self._words.count(decoded) > self.words).any():
-            self._binding.add("max_words")
-            allowed[places[long]] = False
+        if self.words:
+            asked = np.fromiter(map(len, decoded), np.int64) > self.words  # A word takes a character at least.
+            long = places[asked][self._words.count(list(compress(decoded, asked))) > self.words]
+            allowed[long] = False
+            self._binding.update(["max_words"] if len(long) else [])
         if without_secrets("\n".join(decoded))[1]:
             allowed[places[[bool(without_secrets(text)[1]) for text in decoded]]] = False
         return allowed

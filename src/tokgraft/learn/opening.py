@@ -4,7 +4,9 @@ It learns twice on the same pages of the corpus, once with the pre-tokenizer's c
 removes, and counts tokens on pages that it did not learn from.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -23,9 +25,11 @@ _PER_TOKEN = 20
 _WORTH_TELLING = 0.05
 
 
-def advice(corpus: SymbolText, stock: Vocab, size: int, min_documents: int) -> list[str]:
+def advice(segmented: Sequence[Path], stock: Vocab | None, size: int, min_documents: int) -> list[str]:
     """A note for the user, if the pre-tokenizer is what limits `size` new tokens."""
-    if (saving := saving_of_open(corpus, stock, size, min_documents)) < _WORTH_TELLING:
+    if not (stock and stock.cost_of_opening):
+        return []
+    if (saving := saving_of_open(SymbolText.load(segmented), stock, size, min_documents)) < _WORTH_TELLING:
         return []
     return [
         f"The base's pre-tokenizer limits this build: in a trial on a sample, `boundaries: open` needed {saving:.0%} "

@@ -95,8 +95,9 @@ class _Text:
 
     def _barred(self, places: Places, keys: NDArray[np.int64], pairs: Places, asked: Mask) -> Places:
         """Those of the asked pairs that the limits forbid. A pair gains no places, so that is for good."""
-        documents = self._documents.at(places)
-        spread = np.bincount(distinct(pairs << 32 | documents) >> 32, minlength=len(keys)) >= self._limits.documents
+        among = np.flatnonzero(asked[pairs])
+        finds = distinct(pairs[among] << 32 | self._documents.at(places[among]))
+        spread = np.bincount(finds >> 32, minlength=len(keys)) >= self._limits.documents
         numbers = np.flatnonzero(asked)
         return numbers[~self._limits.allow(list(map(self._spell, self._codes(keys[numbers]))), spread[numbers])]
 

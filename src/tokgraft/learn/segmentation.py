@@ -20,6 +20,7 @@ from tokgraft.util.codes import Codes, from_codes, to_codes
 from tokgraft.util.forking import forked_map
 from tokgraft.util.ragged import Integers, spans, sums
 from tokgraft.util.repeats import Parts, at_words, parts_of
+from tokgraft.util.strings import Spellings
 
 _BATCH = 500_000
 """Characters that are worked on at a time."""
@@ -122,15 +123,19 @@ def _without(marks: list[str], tokenizer: Vocab, documents: list[str]) -> list[s
 
 def _complete(tokenizer: Vocab, texts: list[list[str]]) -> Vocab:
     """Give each character that the stock lacks a token, so that it is one symbol."""
+    missing = tokenizer.missing(_characters(tokenizer, texts))
+    return tokenizer.graft([Learned(piece) for piece in missing]) if missing else tokenizer
+
+
+def _characters(tokenizer: Vocab, texts: list[list[str]]) -> Iterator[str]:
+    """Each once, as the normaliser leaves it. A byte-level stock never asks for them."""
     seen = np.zeros(0x110000, bool)
     for documents in texts:
         whole = "\n".join(documents)
         seen[to_codes(whole)] = True
         if not unicodedata.is_normalized("NFC", whole):
             seen[to_codes(unicodedata.normalize("NFC", whole))] = True
-    characters = set(tokenizer.normalize(" ".join(from_codes(np.flatnonzero(seen)))))
-    missing = tokenizer.missing(characters)
-    return tokenizer.graft([Learned(piece) for piece in missing]) if missing else tokenizer
+    yield from set(tokenizer.normalize(" ".join(from_codes(np.flatnonzero(seen)))))
 
 
 class _Alphabet:
@@ -145,7 +150,7 @@ class _Alphabet:
         self.pieces = ["", *(encoder.tokens[id] for id in np.flatnonzero(used).tolist())]
 
         spelled = [b"\n", *map(encoder.spell, self.pieces[1:])]
-        self.spelled = np.array([text.decode("latin-1") for text in spelled], object)  # These join faster than bytes.
+        self.spelled = Spellings(spelled)
         self.characters = np.array([len(text.translate(None, bytes(range(0x80, 0xC0)))) for text in spelled])
         self.begins_character = np.array([text[0] & 0xC0 != 0x80 for text in spelled])
         barred = re.compile(r"[\n\r]|  " + (r"|\d.|.\d" if split_digits else ""))
@@ -161,7 +166,7 @@ def _mark(
     split_digits: bool,
 ) -> tuple[Codes, Mask, Integers]:
     """Insert the cuts, and say for each symbol whether a word starts with it. Last comes how many each old one gave."""
-    text = "".join(alphabet.spelled[symbols].tolist()).encode("latin-1").decode(errors="ignore")
+    text = alphabet.spelled.joined(symbols)[0].decode(errors="ignore")
     codes = to_codes(text + "\n")
     ends = np.minimum(np.cumsum(alphabet.characters[symbols]), len(text))
     begins = np.concatenate([[0], ends[:-1]])

@@ -24,14 +24,15 @@ Prepare = Callable[[list[str]], object]
 def serving(chores: list[Chore], prepare: Prepare) -> Iterator[str]:
     """Yield the value for `handing.ADDRESS`. Only this user can reach it.
 
-    The first chore is done before any job, and the others while none waits. `prepare` gets each job's arguments.
+    The first chore is done before any job, and the others while none waits. `prepare` gets each job's arguments
+    before it starts, and again as a chore once it has ended.
     """
     with tempfile.TemporaryDirectory(prefix="tokgraft-") as folder, socket(AF_UNIX) as listener:
         address, (lifeline, held) = f"{folder}/socket", socketpair()
         with suppress(OSError):  # Such as too long a path. Then no job finds it.
             listener.bind(address)
             listener.listen()
-        server = _fork(lambda: _Server(listener, lifeline, prepare).run(chores), closing=[held])
+        server = _fork(lambda: _Server(listener, lifeline, chores, prepare).run(), closing=[held])
         listener.close()
         with lifeline, held:
             try:
@@ -61,13 +62,14 @@ def _fork(work: Chore, closing: list[socket]) -> int:
 class _Server:
     """It lives until the build ends in any way, which closes the other end of `lifeline`, and no job outlives it."""
 
-    def __init__(self, listener: socket, lifeline: socket, prepare: Prepare) -> None:
-        self._listener, self._lifeline, self._prepare = listener, lifeline, prepare
+    def __init__(self, listener: socket, lifeline: socket, chores: list[Chore], prepare: Prepare) -> None:
+        self._listener, self._lifeline, self._chores, self._prepare = listener, lifeline, chores, prepare
         self._jobs: dict[socket, int] = {}
         """The process that works for each client."""
+        self._after: dict[socket, Chore] = {}
         self._woken, self._waking = socketpair()
 
-    def run(self, chores: list[Chore]) -> None:
+    def run(self) -> None:
         if not self._listener.getsockname():
             return
         self._waking.setblocking(False)
@@ -75,18 +77,18 @@ class _Server:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGTERM, self._end)
         try:
-            self._serve(chores)
+            self._serve()
         finally:
             self._end()
 
-    def _serve(self, chores: list[Chore]) -> None:
+    def _serve(self) -> None:
         ready: list[socket] = []
         while self._lifeline not in ready:
             # A client may have died. And a job that needs what failed in a chore will meet it again, and has a log.
             with suppress(Exception):
-                self._answer(ready[0]) if ready else chores.pop(0)()
+                self._answer(ready[0]) if ready else self._chores.pop(0)()
             watched = [self._lifeline, self._woken, *self._jobs, self._listener]
-            ready = select.select(watched, [], [], 0 if chores else None)[0]
+            ready = select.select(watched, [], [], 0 if self._chores else None)[0]
 
     def _answer(self, ready: socket) -> None:
         if ready is self._listener:
@@ -109,13 +111,15 @@ class _Server:
                 self._prepare(argv)
             ours = [client, self._listener, *self._jobs]
             job = _fork(lambda: _run(streams, argv, folder, environment), closing=ours)
-            self._jobs[client.dup()] = job
+            self._jobs[kept := client.dup()] = job
+            self._after[kept] = lambda: self._prepare(argv)
 
     def _collect(self, client: socket, options: int) -> None:
         """Tell a client how its job ended, as a shell would. Waiting also counts its time and memory as the build's."""
         ended, status = os.waitpid(self._jobs[client], options)
         if ended:
             del self._jobs[client]
+            self._chores.append(self._after.pop(client))
             code = os.waitstatus_to_exitcode(status)
             with client, suppress(OSError):
                 client.send(bytes([128 - code if code < 0 else code]))

@@ -76,7 +76,8 @@ def measure(
 ) -> Sweep:
     """`pieces` are the ranked ones. Sizes that differ only in their special tokens' ids may share one vocabulary."""
     largest, specials = vocabs[max(vocabs)], manifests[max(manifests)].special_tokens
-    texts = {vocab: TokenTexts(vocab) for vocab in set(vocabs.values())}
+    old = TokenTexts(base) if base else None
+    texts = {vocab: TokenTexts(vocab, old) for vocab in set(vocabs.values())}
     encodings = [
         (
             texts[vocabs[size]],
@@ -84,8 +85,8 @@ def measure(
         )
         for size, manifest in manifests.items()
     ]
-    if base and measured.base:
-        encodings.append((TokenTexts(base), _encoding(measured.base, {})))
+    if old and measured.base:
+        encodings.append((old, _encoding(measured.base, {})))
 
     meter, start = Meter(segmenter), 0
     found: list[dict[str, list[Usage]]] = [defaultdict(list) for _ in encodings]

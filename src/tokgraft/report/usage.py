@@ -14,6 +14,7 @@ from tokgraft.corpus.words import Mask, Words
 from tokgraft.families.vocab import Vocab
 from tokgraft.util.ragged import Integers
 from tokgraft.util.spelling import is_whole
+from tokgraft.util.strings import Spellings
 
 _UNKNOWN = "\ufffd".encode()
 
@@ -39,26 +40,25 @@ class Encoding:
 class TokenTexts:
     """The text of every id."""
 
-    def __init__(self, tokenizer: Vocab) -> None:
+    def __init__(self, tokenizer: Vocab, base: TokenTexts | None = None) -> None:
+        """What is known of the `base` is not worked out again, if the tokenizer only adds to it."""
+        known, broken = (base.texts, base.fallback) if base and tokenizer.continues_from(base.tokenizer) else ([], [])
         self.tokenizer = tokenizer
-        self.texts = tokenizer.spell_all(tokenizer.tokens)
+        self.texts: list[bytes] = known + tokenizer.spell_all(tokenizer.tokens[len(known) :])
         for token in tokenizer.reserved & tokenizer.ids.keys():
             self.texts[tokenizer.ids[token]] = tokenizer.text(token)
         self.unknown = [tokenizer.ids[tokenizer.unknown]] if tokenizer.unknown in tokenizer.ids else []
         for id in self.unknown:
             self.texts[id] = _UNKNOWN
-        self.fallback = [tokenizer.ids[token] for token in tokenizer.byte_tokens]
+        self.fallback: list[int] = [tokenizer.ids[token] for token in tokenizer.byte_tokens]
         """Byte-fallback tokens or, in a byte-level vocabulary, those that hold part of a character."""
-        self.fallback = self.fallback or [
-            id for id, text in enumerate(self.texts) if not (text.isascii() or is_whole(text))
-        ]
-        self._texts = np.array([*self.texts, b"\n"], object)
-        self._lengths = np.fromiter(map(len, self._texts), np.int64)
+        added = enumerate(self.texts[len(known) :], len(known))
+        self.fallback = self.fallback or broken + [id for id, text in added if not (text.isascii() or is_whole(text))]
+        self._spellings = Spellings([*self.texts, b"\n"])
 
     def spell(self, encoding: Encoding) -> tuple[bytes, Integers]:
         """The text, with a line end after each document, and where each token starts and the last one ends."""
-        ids = np.insert(encoding.ids, encoding.edges[1:], len(self.texts))
-        return b"".join(self._texts[ids].tolist()), np.concatenate([[0], np.cumsum(self._lengths[ids])])
+        return self._spellings.joined(np.insert(encoding.ids, encoding.edges[1:], len(self.texts)))
 
 
 @dataclass(frozen=True)

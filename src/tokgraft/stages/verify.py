@@ -2,7 +2,6 @@
 
 import logging
 import operator
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,6 @@ from tokgraft.corpus.readers import read_all
 from tokgraft.errors import TokgraftError
 from tokgraft.formats import stored
 from tokgraft.formats.huggingface import auto_class
-from tokgraft.learn.opening import advice
-from tokgraft.learn.symbols import SymbolText
 from tokgraft.util.files import read_json, to_json, write
 from tokgraft.util.forking import forked_map
 from tokgraft.verify.baseline import Baseline, baseline_of
@@ -52,14 +49,12 @@ def verify(
     mode: Mode = "add",
     within: int = 0,
     replaced: tuple[str, ...] = (),
-    segmented: Sequence[Path] = (),
-    min_documents: int = 5,
     baseline: Path | None = None,
 ) -> None:
     """One job checks the whole sweep, so that the base is read only once.
 
-    `changed` names what the config asks to differ from the base, as `behaviour.observe` does. On `segmented`,
-    it tries what `boundaries: open` would save. Without the file of the `baseline` stage, it does that work too.
+    `changed` names what the config asks to differ from the base, as `behaviour.observe` does. Without the file of
+    the `baseline` stage, it does that work too.
     """
     for size, version in (expect or {}).items():
         _check_version(folders[sizes.index(size)], size, version)
@@ -74,12 +69,8 @@ def verify(
         _ = base.backend  # Every size will ask for it.
 
     sweep = SweepChecks(base, ground, truth, read_all(protect), method, specials, required_terms, mode, replaced)
-    most = within if mode == "trim" else sizes[-1] - len(ground.tokens) * total
-    tasks: list[Any] = [
-        lambda: advice(SymbolText.load(segmented), ground, most, min_documents) if ground.cost_of_opening else [],
-        *(partial(task, folder) for task in (sweep.load, sweep.check) for folder in folders),
-    ]
-    advised, *done = forked_map(operator.call, tasks, threads)
+    tasks: list[Any] = [partial(task, folder) for task in (sweep.load, sweep.check) for folder in folders]
+    done = forked_map(operator.call, tasks, threads)
     loaded, checked = done[: len(folders)], done[len(folders) :]
 
     found: dict[int, Verdict] = {}
@@ -90,7 +81,6 @@ def verify(
         asked = within if mode == "trim" else size - (each.verdict.vocab_size - each.verdict.obtained if total else 0)
         findings.sort(key=lambda finding: finding.promise)
         found[size], smaller = replace(each.verdict, asked=asked, findings=findings), each.learned
-    found[sizes[-1]] = replace(found[sizes[-1]], notes=found[sizes[-1]].notes + advised)
     if truth.differences and not checked[0].has_class:
         log.warning(
             "This release of transformers gives the base other ids than its own files do, on %d of %d texts. "

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-import pyarrow
 from numpy.typing import NDArray
 
 from tokgraft.util.ragged import Integers
+from tokgraft.util.strings import as_strings, end_to_end
 
 _BLANK_ENDS = {each.encode()[-1] for each in map(chr, range(0x3001)) if each.isspace()}
 _ENDS_NO_BLANK = bytes(byte not in _BLANK_ENDS for byte in range(256))
@@ -23,17 +23,14 @@ class Parts(NamedTuple):
 
 def parts_of(texts: Sequence[str], cuts: Callable[[bytes], NDArray[np.bool_]] | None) -> Parts:
     """A part is a whole text, or starts at a byte that `cuts` marks in all texts end to end."""
-    encoded = list(map(str.encode, texts))
-    data, edges = b"".join(encoded), np.cumsum([0, *map(len, encoded)])
-    del encoded
+    data, edges = end_to_end(list(map(str.encode, texts)))
     starts, counts = edges, np.ones(len(texts), np.int64)
     if cuts:
         opens = np.append(cuts(data), True)
         opens[edges] = True
         starts = np.flatnonzero(opens)
         counts = np.diff(np.searchsorted(starts, edges))
-    whole = pyarrow.LargeStringArray.from_buffers(len(starts) - 1, *map(pyarrow.py_buffer, (starts, data)))
-    found = whole.dictionary_encode()
+    found = as_strings(data, starts).dictionary_encode()
     return Parts(found.dictionary.to_pylist(), cast(Integers, np.from_dlpack(found.indices)), counts)
 
 
