@@ -110,13 +110,8 @@ def _to_parquet(options: Namespace) -> None:
     vocab, encode = _load(options)
     render = chat_renderer(vocab) if options.chat_template else None
     items = _items([file for file in files if file[0].resolve() != output.resolve()], options.chat_template)
-    rows, ids = write_ids(output, items, encode, render, options.cores or _cores())
+    rows, ids = write_ids(output, items, encode, render, options.cores or os.process_cpu_count() or 1)
     print(f"{output}: {rows:,} documents, {ids:,} ids", file=sys.stderr)
-
-
-def _cores() -> int:
-    """On a cluster, only those that the job was given."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _items(files: list[tuple[Path, Source]], as_chats: bool) -> Iterator[Item]:

@@ -40,5 +40,6 @@ def with_all_characters(pool: Candidates, stock: Vocab, texts: Iterable[str]) ->
 
 
 def missing_characters(corpus: SymbolText, stock: Vocab) -> dict[str, int]:
-    counts = zip(corpus.names, corpus.counts().tolist(), strict=True)
-    return {name: round(count) for name, count in counts if name and count and name not in stock.ids}
+    absent = [place for place, name in enumerate(corpus.names) if name and name not in stock.ids]
+    counts = corpus.counts().tolist() if absent else []
+    return {corpus.names[place]: round(counts[place]) for place in absent if counts[place]}

@@ -37,6 +37,8 @@ class Documents:
 
     def at(self, places: NDArray[np.intp]) -> Codes:
         """The number at each of these places, which are in order."""
+        if len(places) < len(self.edges):
+            return self.numbers[np.searchsorted(self.edges, places, "right") - 1]
         return np.repeat(self.numbers, np.diff(np.searchsorted(places, self.edges), append=len(places)))
 
     def among(self, places: NDArray[np.intp]) -> Documents:

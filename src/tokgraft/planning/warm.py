@@ -24,8 +24,8 @@ Prepare = Callable[[list[str]], object]
 def serving(chores: list[Chore], prepare: Prepare) -> Iterator[str]:
     """Yield the value for `handing.ADDRESS`. Only this user can reach it.
 
-    The first chore is done before any job, and the others while none waits. `prepare` gets each job's arguments
-    before it starts, and again as a chore once it has ended.
+    The first chore is done before any job, and the others while none waits and a core is free. `prepare` gets each
+    job's arguments before it starts, and again as a chore once it has ended.
     """
     with tempfile.TemporaryDirectory(prefix="tokgraft-") as folder, socket(AF_UNIX) as listener:
         address, (lifeline, held) = f"{folder}/socket", socketpair()
@@ -88,7 +88,8 @@ class _Server:
             with suppress(Exception):
                 self._answer(ready[0]) if ready else self._chores.pop(0)()
             watched = [self._lifeline, self._woken, *self._jobs, self._listener]
-            ready = select.select(watched, [], [], 0 if self._chores else None)[0]
+            can_work = self._chores and len(self._jobs) < (os.process_cpu_count() or 1)
+            ready = select.select(watched, [], [], 0 if can_work else None)[0]
 
     def _answer(self, ready: socket) -> None:
         if ready is self._listener:

@@ -53,7 +53,9 @@ def read_folder(path: Path) -> dict[str, bytes]:
 
 
 def to_json(value: object, indent: int = 2) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value, enc_hook=os.fspath), indent=indent) + b"\n"
+    """A negative `indent` leaves out all spaces."""
+    compact = msgspec.json.encode(value, enc_hook=os.fspath)
+    return (compact if indent < 0 else msgspec.json.format(compact, indent=indent)) + b"\n"
 
 
 def read_json(path: Path, shape: Any = Any) -> Any:
