@@ -412,7 +412,7 @@ class Vocab(ABC):
 
     def _model_in(self, ids: dict[str, int]) -> Json:
         model: Json = self.spec["model"] | {"vocab": ids}
-        if "merges" in model and len(ids) < len(self.tokens):
+        if "merges" in model and len(ids) < len(self.ids):
             model["merges"] = [(a, b) for a, b in self.merges if b in ids and a in ids and a + b in ids]
         return model
 

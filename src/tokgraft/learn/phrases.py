@@ -154,4 +154,5 @@ class _Text:
     def _fits(self, starts: Places, ends: NDArray[np.int32]) -> Mask:
         """Whether each span is made of whole words, or lies inside one."""
         whole = self._starts[starts] & self._starts.take(ends) & self._across
-        return np.where(whole, True, self._words[starts] == self._words.take(ends - 1))
+        fits: Mask = whole | (self._words[starts] == self._words.take(ends - 1))
+        return fits

@@ -35,7 +35,7 @@ def select(
         pool = _favouring(pool, stock, [piece for term in required_terms for piece in stock.forms(term)])
         stock = stock.rescored(pool.rescored)
     terms = _term_pieces(stock, required_terms)
-    barred = set(stock.taken) - terms.keys()
+    barred = stock.taken.difference(terms)
     while True:
         trial = _Trial(pool, stock, terms, barred)
         if stock.merging and not (terms or protected or stock.preprocesses):
