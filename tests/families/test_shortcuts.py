@@ -6,14 +6,19 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.texts import DATA, ENGLISH
 from tokenizers import Tokenizer
 
+from tokgraft.config.groups import Special
+from tokgraft.families.editing import add_specials
 from tokgraft.families.fast_encode import stream
+from tokgraft.families.learned import Learned
+from tokgraft.families.reach import starts_from, unreachable
 from tokgraft.families.seams import Seams
 from tokgraft.formats import abridging, loading, stored
+from tokgraft.learn.splitters import Merges
 
 CHINESE = (DATA / "medical-zh.txt").read_text("utf-8")[:20_000]
 TEXTS = st.builds(
@@ -36,6 +41,39 @@ def test_a_near_vocabulary_cuts_its_pieces_as_the_whole_one_does(built, texts):
     near = built.near(pieces)
     assert len(near.tokens) < len(built.tokens)
     assert list(map(near.symbols, pieces)) == list(map(built.symbols, pieces))
+
+
+@pytest.fixture(scope="module")
+def stock(qwen_style):
+    return loading.read(qwen_style)
+
+
+@given(st.lists(TEXTS.map(lambda text: text[:4]) | st.text("哈a '，", min_size=1, max_size=6), min_size=1, max_size=4))
+def test_candidates_that_start_from_their_symbols_are_reached(stock, texts):
+    codes, merges = {}, Merges([])
+    for text in texts:
+        symbols = stock.symbols(stock.piece(text.encode()))
+        merges.admit(
+            "".join(codes.setdefault(symbol, chr(0x20000 + len(codes))) for symbol in symbols), lambda _: False
+        )
+    names = {code: symbol for symbol, code in codes.items()}
+    candidates = [[names[each] for each in code] for code in merges.order]
+    pieces = list(map("".join, candidates))
+    assume(pieces and stock.taken.isdisjoint(pieces) and starts_from(stock, candidates))
+    assert not unreachable(stock.graft([Learned(piece, order=at) for at, piece in enumerate(pieces)]), pieces)
+
+
+@pytest.mark.parametrize(
+    ("text", "starts"), [("心肌炎", True), ("，心肌", True), ("心肌，", False), ("of the", False), ("e\u0301", False)]
+)
+def test_a_candidate_must_be_one_pre_token(stock, text, starts):
+    assert starts_from(stock, [stock.symbols(stock.piece(text.encode()))]) == starts
+
+
+def test_a_candidate_must_have_the_stocks_own_symbols_and_no_added_token(stock):
+    assert starts_from(stock, [symbols := stock.symbols("Ġthere")])
+    assert not starts_from(stock, [list("Ġthere")])
+    assert not starts_from(add_specials(stock, [Special("ther", kind="user_defined")], 0), [symbols])
 
 
 @given(st.text("a 的一心é🙂", min_size=1, max_size=12), st.data())

@@ -1,8 +1,7 @@
 """A seeded sample in bounded memory that doesn't depend on how the reading was divided."""
 
 import math
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -37,18 +36,15 @@ class Reservoir:
         if self._size > 1.5 * self.budget + 1e6:
             self._trim()
 
-    def extend(self, documents: Sequence[Document]) -> None:
-        """For documents that are all in memory anyway."""
-        self._documents += documents
-        self._size += sum([max(document.size, _SMALLEST) for document in documents])
-        if self._size >= self.budget:
-            self._trim()
+    def extend(self, documents: Iterable[Document]) -> None:
+        for document in documents:
+            self.add(document)
 
     def documents(self) -> list[Document]:
         """The sample, in the order in which it was read."""
         if self._size >= self.budget or self.count or self._distinct:
             self._trim()
-        return sorted(self._documents, key=attrgetter("file", "row"))
+        return sorted(self._documents, key=lambda document: (document.file, document.row))
 
     def _trim(self) -> None:
         self._documents.sort()

@@ -1,10 +1,13 @@
 """Whether raw text can produce a token: a new one, or still one of the base's."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from tokgraft.families.vocab import Vocab
+from tokgraft.util.spelling import is_whole
 
 CONTEXTS = (("0", "0"), ("", ""), ("\n", "\n"), ("x", " x"), ("!", "!"), ("一", ""), ("qz", ""))
+_HAN = re.compile("[\u4e00-\u9fa5]")
 
 
 def unreachable(tokenizer: Vocab, tokens: Iterable[str], contexts: Sequence[tuple[str, str]] = CONTEXTS) -> list[str]:
@@ -23,6 +26,21 @@ def unreachable(tokenizer: Vocab, tokens: Iterable[str], contexts: Sequence[tupl
         encoded = tokenizer.encode([before + text + after for text in texts.values()])
         texts = {t: text for (t, text), ids in zip(texts.items(), encoded, strict=True) if tokenizer.ids[t] not in ids}
     return lost + list(texts)
+
+
+def starts_from(stock: Vocab, candidates: Sequence[list[str]]) -> bool:
+    """Whether a byte-level stock takes each candidate's text as one pre-token, and cuts that into just these tokens.
+
+    Its pattern must treat the common Han characters alike, since one of them stands for all.
+    """
+    pieces = list(map("".join, candidates))
+    shapes = {_HAN.sub("一", text.decode()) for text in stock.spell_all(pieces) if is_whole(text)}
+    whole = "\n".join(pieces)
+    return (
+        not any(stock.piece(token.encode()) in whole for token in stock.added)
+        and all(stock.pre_tokens(text) == [stock.piece(text.encode())] for text in shapes)
+        and all(stock.symbols(piece) == symbols for piece, symbols in zip(pieces, candidates, strict=True))
+    )
 
 
 def cut_words(result: Vocab, base: Vocab) -> dict[str, list[str]]:

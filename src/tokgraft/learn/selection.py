@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from tokgraft.errors import TokgraftError
+from tokgraft.families.fast_encode import cuts_at_words
 from tokgraft.families.learned import Learned
-from tokgraft.families.reach import CONTEXTS, displaced, unreachable
+from tokgraft.families.reach import CONTEXTS, displaced, starts_from, unreachable
 from tokgraft.families.vocab import Vocab
 from tokgraft.learn.candidates import Candidates
 from tokgraft.learn.pruning import rank
@@ -141,21 +142,24 @@ class _Trial:
 
         On a pretrained unigram model, also those whose score cuts apart a piece that the base has whole.
         """
+        stock, piece_of, narrowed = self.stock, self.pool.piece, None
+        if stock.merging and not protected:  # Nearly all are reached, and showing that needs few of the old tokens.
+            narrowed = stock.near(piece_of(code).join(CONTEXTS[0]) for code in self.uses)
+            if cuts_at_words(stock) and starts_from(narrowed, [list(map(piece_of, code)) for code in self.uses]):
+                return set()  # `Merges` has followed each from there.
         tokens = self.loose + self.learned(list(self.uses.items())) if tokens is None else tokens
         doubted = [token.piece for token in tokens]
-        if self.stock.merging and not protected:  # Nearly all are reached between digits, which needs few old tokens.
-            near = self.stock.near(piece.join(CONTEXTS[0]) for piece in doubted).graft(tokens)
-            if not (doubted := unreachable(near, doubted, CONTEXTS[:1])):
-                return set()
-        grafted, first = self.stock.graft(tokens), len(self.stock.tokens)
+        if narrowed and not (doubted := unreachable(narrowed.graft(tokens), doubted, CONTEXTS[:1])):
+            return set()
+        grafted, first = stock.graft(tokens), len(stock.tokens)
         fired = {grafted.tokens[id] for ids in grafted.encode(protected) for id in ids if id >= first}
         unfit = fired.union(unreachable(grafted, doubted))
         for piece in self.terms.keys() & unfit:
             reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
             raise TokgraftError(f"The required term {self.terms[piece]!r} {reason}. Remove it from one or the other.")
-        if self.stock.scoring and not self.pool.scores:
-            cutting = {piece for pieces in displaced(grafted, self.stock).values() for piece in pieces}
-            unfit |= cutting - self.stock.ids.keys() - self.terms.keys()
+        if stock.scoring and not self.pool.scores:
+            cutting = {piece for pieces in displaced(grafted, stock).values() for piece in pieces}
+            unfit |= cutting - stock.ids.keys() - self.terms.keys()
         return unfit
 
     def ranking(self) -> Ranking:

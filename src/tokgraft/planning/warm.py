@@ -25,7 +25,7 @@ def serving(chores: list[Chore], prepare: Prepare) -> Iterator[str]:
     """Yield the value for `handing.ADDRESS`. Only this user can reach it.
 
     The first chore is done before any job, and the others while none waits and a core is free. `prepare` gets each
-    job's arguments before it starts, and again as a chore once it has ended.
+    job's arguments before it starts, and again as the next chore once it has ended.
     """
     with tempfile.TemporaryDirectory(prefix="tokgraft-") as folder, socket(AF_UNIX) as listener:
         address, (lifeline, held) = f"{folder}/socket", socketpair()
@@ -120,7 +120,7 @@ class _Server:
         ended, status = os.waitpid(self._jobs[client], options)
         if ended:
             del self._jobs[client]
-            self._chores.append(self._after.pop(client))
+            self._chores.insert(0, self._after.pop(client))
             code = os.waitstatus_to_exitcode(status)
             with client, suppress(OSError):
                 client.send(bytes([128 - code if code < 0 else code]))
