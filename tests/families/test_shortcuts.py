@@ -29,7 +29,7 @@ TEXTS = st.builds(
 )
 
 
-@pytest.fixture(scope="module", params=["qwen", "llama"])
+@pytest.fixture(scope="module", params=["qwen", "llama", "t5"])
 def built(request):
     """It has tokens of several Han characters, and of parts of one."""
     return stored.load(request.getfixturevalue(f"on_{request.param}")[1200])
@@ -41,6 +41,7 @@ def test_a_near_vocabulary_cuts_its_pieces_as_the_whole_one_does(built, texts):
     near = built.near(pieces)
     assert len(near.tokens) < len(built.tokens)
     assert list(map(near.symbols, pieces)) == list(map(built.symbols, pieces))
+    assert built.parts_of_all(spelled := list(map(str.encode, texts))) == list(map(built.parts, spelled))
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +72,9 @@ def test_a_candidate_must_be_one_pre_token(stock, text, starts):
 
 
 def test_a_candidate_must_have_the_stocks_own_symbols_and_no_added_token(stock):
-    assert starts_from(stock, [symbols := stock.symbols("Ġthere")])
-    assert not starts_from(stock, [list("Ġthere")])
-    assert not starts_from(add_specials(stock, [Special("ther", kind="user_defined")], 0), [symbols])
+    assert starts_from(stock, [symbols := stock.symbols("Ġtheqz")])
+    assert not starts_from(stock, [list("Ġtheqz")])
+    assert not starts_from(add_specials(stock, [Special("eqz", kind="user_defined")], 0), [symbols])
 
 
 @given(st.text("a 的一心é🙂", min_size=1, max_size=12), st.data())

@@ -222,7 +222,7 @@ def test_a_llama_folder_without_a_json_merges_as_its_model_does(tmp_path, llama_
     names = [piece.piece for piece in model.pieces]
     config = {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True, "legacy": False}
     saved(tmp_path / "base/tokenizer_config.json", json.dumps(config))
-    reordered = spm_files.reordered(model, [*names[:259], *names[-3:], *names[259:-3]])
+    reordered = spm_files.reordered(model, map(names.index, [*names[:259], *names[-3:], *names[259:-3]]))
     (tmp_path / "base/tokenizer.model").write_bytes(reordered.SerializeToString())
     result, text = auto(build(tmp_path, base="base", new_tokens=50)[50]), "in  the   end"
     assert result(text).input_ids == [1, *spm(tmp_path / "base").encode(text)]

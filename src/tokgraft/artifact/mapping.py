@@ -45,11 +45,11 @@ def _row(id: int, token: str, spelled: dict[str, list[int]], base: Vocab | None,
 def _spellings(result: Vocab, base: Vocab, tokens: list[str]) -> dict[str, list[int]]:
     """The base's ids for each of the result's tokens that stands for text."""
     texts = {t: result.text(t) for t in tokens if result.kind(t) not in ("special", "control") and t != result.unknown}
-    near, spelled = base.near(map(base.piece, texts.values())), {}
-    for token, text in texts.items():
-        parts = [near.tokens[id] for id in near.parts(text)]
-        if base.unknown in parts:
-            # The unknown token says nothing about the text, and neither does the space before it.
-            parts = [part for part in parts if part != base.unknown and base.text(part).strip()]
-        spelled[token] = [base.ids[part] for part in parts]
-    return spelled
+    unknown = base.ids.get(base.unknown or "")
+
+    def known(parts: list[int]) -> list[int]:
+        """The unknown token says nothing about the text, and neither does the space before it."""
+        return [id for id in parts if id != unknown and base.text(base.tokens[id]).strip()]
+
+    spelled = zip(texts, base.parts_of_all(list(texts.values())), strict=True)
+    return {token: known(parts) if unknown in parts else parts for token, parts in spelled}

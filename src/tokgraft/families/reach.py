@@ -57,8 +57,12 @@ def cut_words(result: Vocab, base: Vocab) -> dict[str, list[str]]:
     }
 
 
-def displaced(result: Vocab, base: Vocab) -> dict[str, list[str]]:
-    """The base's tokens that stay, but that the model no longer makes of their own text, with what it makes."""
+def displaced(result: Vocab, base: Vocab, narrowly: bool = False) -> dict[str, list[str]]:
+    """The base's tokens that stay, but that the model no longer makes of their own text, with what it makes.
+
+    `narrowly` spares loading the whole base.
+    """
     cut, ordinary = result.backend.model.tokenize, (result.ids.keys() & base.ids.keys()) - base.reserved
     broken = {token: [part.value for part in parts] for token in ordinary if len(parts := cut(token)) > 1}
-    return {token: parts for token, parts in broken.items() if len(base.backend.model.tokenize(token)) == 1}
+    before = (base.near(broken) if narrowly else base).backend.model.tokenize
+    return {token: parts for token, parts in broken.items() if len(before(token)) == 1}

@@ -1,7 +1,7 @@
 """SentencePiece's model file."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -106,9 +106,8 @@ def with_pieces(model: Model, pieces: Iterable[Piece], roles: dict[str, str] | N
     return result
 
 
-def reordered(model: Model, order: Sequence[str]) -> Model:
-    pieces = {piece[0]: piece for piece in pieces_of(model)}
-    return with_pieces(model, (pieces[name] for name in order))
+def reordered(model: Model, ids: Iterable[int]) -> Model:
+    return with_pieces(model, ((piece.piece, piece.score, piece.type) for piece in map(model.pieces.__getitem__, ids)))
 
 
 def train(lines: Iterable[str], **options: Any) -> Model:
@@ -125,13 +124,17 @@ def train(lines: Iterable[str], **options: Any) -> Model:
 
 def vocab_file(model: Model) -> bytes:
     """The readable `.vocab` list."""
-    return "".join([f"{piece.piece.translate(_ESCAPES)}\t{piece.score:g}\n" for piece in model.pieces]).encode()
+    return "".join([f"{_escaped(piece.piece)}\t{piece.score:g}\n" for piece in model.pieces]).encode()
 
 
 def nemo_file(model: Model) -> bytes:
     """NeMo's `vocab.txt`, which leaves out the unknown piece and control and user-defined symbols."""
     pieces = (piece.piece for piece in model.pieces if piece.type not in (UNKNOWN, CONTROL, USER_DEFINED))
-    return nemo_lines(piece.translate(_ESCAPES) for piece in pieces)
+    return nemo_lines(map(_escaped, pieces))
+
+
+def _escaped(piece: str) -> str:
+    return piece if piece.isprintable() else piece.translate(_ESCAPES)
 
 
 def nemo_lines(pieces: Iterable[str]) -> bytes:

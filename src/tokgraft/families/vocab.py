@@ -89,6 +89,11 @@ class Vocab(ABC):
         """The ids that spell `text` in the middle of a document."""
         return [token.id for token in self.backend.model.tokenize(self.piece(text))]
 
+    def parts_of_all(self, texts: Sequence[bytes]) -> list[list[int]]:
+        """`parts` of each, without loading the whole vocabulary."""
+        near = self.near(map(self.piece, texts))
+        return [[self.ids[near.tokens[id]] for id in near.parts(text)] for text in texts]
+
     def symbols(self, piece: str) -> list[str]:
         """The pieces that the model makes of `piece`, where a missing character is one of them."""
         return [token.value for token in self.backend.model.tokenize(piece)]
@@ -363,22 +368,23 @@ class Vocab(ABC):
                 config[key] = [token for token in value if token in ids]
             elif key.endswith("_token_id") and isinstance(value, int) and 0 <= value < len(self.tokens):
                 config[key] = moved(value)
-        return type(self)(spec, config, self.proto and spm.reordered(self.proto, order))
+        return type(self)(spec, config, self.proto and spm.reordered(self.proto, map(self.ids.__getitem__, order)))
 
     def near(self, pieces: Iterable[str]) -> Self:
         """One that cuts these pieces into the same tokens, under other ids, and is loaded several times as fast.
 
-        A merge applies only inside a piece, so a token can be left out if its start or its end is in none of them.
+        A token can be left out if its start or its end is in none of them. The one with the lowest score stays, since
+        the score of unknown text follows from it.
         """
-        if not self.merging:
+        if not (self.merging or self.scoring):
             return self
         text = "".join(pieces)
         seen = {text[at : at + _EDGE] for at in range(len(text))}
         seen |= {edge[:length] for edge in seen for length in range(2, _EDGE)}
-        kept = [
-            t for t in self.tokens if (t[:_EDGE] in seen and t[-_EDGE:] in seen) or len(t) == 1 or t in self.reserved
-        ]
-        bare = self.edited(post_processor=None, padding=None, model=self.spec["model"] | {"merges": self.merges})
+        needed = self.reserved | {min(self.scores, key=self.scores.__getitem__, default=None)}
+        kept = [t for t in self.tokens if (t[:_EDGE] in seen and t[-_EDGE:] in seen) or len(t) == 1 or t in needed]
+        model = self.spec["model"] | ({"merges": self.merges} if self.merging else {})
+        bare = self.edited(post_processor=None, padding=None, model=model)
         return bare.with_config({CONTROL_TOKENS: self.unmatched}).renumbered(kept)
 
     def files(self) -> dict[str, bytes]:

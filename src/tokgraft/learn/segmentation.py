@@ -111,13 +111,13 @@ def _numbers(passage: Passage, sizes: Integers) -> Integers:
 def _without(marks: list[str], tokenizer: Vocab, documents: list[str]) -> list[str]:
     """Put a line end, which no token crosses, in place of each special token."""
     added = [token for token in tokenizer.added if tokenizer.merging or tokenizer.kind(token) == "special"]
-    special = [*marks, MARK, *added, *tokenizer.unmatched]
-    whole = "\n".join(documents)
-    begun = {start for start in {token[:2] for token in special} if start in whole}  # Many tokens start alike.
-    present = sorted((token for token in special if token[:2] in begun and token in whole), key=len, reverse=True)
+    present, whole = [*marks, MARK, *added, *tokenizer.unmatched], "\n".join(documents)
+    for length in (2, 6, None):  # Thousands of tokens may start alike.
+        begun = {start for start in {token[:length] for token in present} if start in whole}
+        present = [token for token in present if token[:length] in begun]
     if not present:
         return documents
-    pattern = re.compile("|".join(map(re.escape, present)))
+    pattern = re.compile("|".join(map(re.escape, sorted(present, key=len, reverse=True))))
     return [pattern.sub("\n", document) for document in documents]
 
 

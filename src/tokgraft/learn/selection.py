@@ -158,7 +158,7 @@ class _Trial:
             reason = "occurs in the protected text" if piece in fired else "is changed or cut by the base's normaliser"
             raise TokgraftError(f"The required term {self.terms[piece]!r} {reason}. Remove it from one or the other.")
         if stock.scoring and not self.pool.scores:
-            cutting = {piece for pieces in displaced(grafted, stock).values() for piece in pieces}
+            cutting = {piece for pieces in displaced(grafted, stock, narrowly=True).values() for piece in pieces}
             unfit |= cutting - stock.ids.keys() - self.terms.keys()
         return unfit
 

@@ -61,7 +61,7 @@ def token_table(sweep: Sweep, idmap: IdMap) -> dict[str, Any]:
     base_ids = {row.id: row.base_ids for row in idmap.rows}
     parts = [base_ids[id] for id in listed]
     if sweep.base and base.unknown and not base.tokenizer.byte_tokens:  # The mapping leaves the unknown token out.
-        parts[: len(sweep.learned)] = [base.tokenizer.parts(largest.texts[id]) for id in sweep.learned]
+        parts[: len(sweep.learned)] = base.tokenizer.parts_of_all([largest.texts[id] for id in sweep.learned])
 
     def columns(size: int) -> dict[str, list[int]]:
         manifest = sweep.manifests[size]

@@ -43,7 +43,7 @@ class TokenTexts:
     def __init__(self, tokenizer: Vocab, base: TokenTexts | None = None) -> None:
         """What is known of the `base` is not worked out again, if the tokenizer only adds to it."""
         known, broken = (base.texts, base.fallback) if base and tokenizer.continues_from(base.tokenizer) else ([], [])
-        self.tokenizer = tokenizer
+        self.tokenizer: Vocab = tokenizer
         self.texts: list[bytes] = known + tokenizer.spell_all(tokenizer.tokens[len(known) :])
         for token in tokenizer.reserved & tokenizer.ids.keys():
             self.texts[tokenizer.ids[token]] = tokenizer.text(token)
