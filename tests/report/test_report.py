@@ -126,6 +126,13 @@ def test_straddling(llama_style):
     assert share("我 们的 教堂", "<0xE6> 的") == 1 / 5
 
 
+def test_texts_that_continue_the_bases_are_those_worked_out_afresh(toy):
+    base, result = stored.load(toy[1].results / ".work/original"), stored.load(toy[1][1200])
+    shared, afresh = TokenTexts(result, TokenTexts(base)), TokenTexts(result)
+    assert result.continues_from(base)
+    assert (shared.texts, sorted(shared.fallback)) == (afresh.texts, sorted(afresh.fallback))
+
+
 @pytest.fixture(scope="module")
 def byte_level(on_qwen):
     return TokenTexts(stored.load(on_qwen[1200])), Meter(Segmenter()), Words(Segmenter())

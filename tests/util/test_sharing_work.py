@@ -1,14 +1,21 @@
 """Work that is done once for equal parts, or on several cores, gives what a plain loop gives."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import regex
+import rjieba
 from hypothesis import given
 from hypothesis import strategies as st
+from support.texts import DATA
 
+from tokgraft.config.groups import Segmenter
+from tokgraft.corpus.words import Words
 from tokgraft.families.byte_level import PATTERNS
 from tokgraft.util.forking import forked_map
 from tokgraft.util.repeats import at_words, parts_of
+from tokgraft.util.strings import Spellings
 
 
 @given(st.lists(st.text("aB1'.的é \n\t\u3000\xa0", max_size=12), min_size=1, max_size=4))
@@ -32,3 +39,20 @@ def test_a_forked_map_keeps_the_order_and_raises_what_fails(count):
     for failing in range(count):
         with pytest.raises(ZeroDivisionError):
             forked_map(lambda item: 1 / item, range(-failing, count - failing), 2)
+
+
+@given(st.lists(st.binary(max_size=4), min_size=1, max_size=5), st.lists(st.integers(0, 99)))
+def test_spellings_join_as_bytes_do(texts, picks):
+    places = np.array(picks, np.uint32) % len(texts)
+    data, edges = Spellings(texts).joined(places)
+    assert [data[start:end] for start, end in pairwise(edges)] == [texts[place] for place in places]
+    assert edges[-1] == len(data)
+
+
+def test_a_long_text_has_the_words_that_jieba_gives_each_run():
+    runs = regex.findall("[一-龥]{1,200}", (DATA / "medical-zh.txt").read_text("utf-8"))
+    text = "，".join(runs)
+    assert len(text) > 50_000
+    edges = np.flatnonzero(Words(Segmenter()).starts(text))
+    words = [text[start:end] for start, end in pairwise(edges)]
+    assert [word for word in words if word != "，"] == [word for run in runs for word in rjieba.cut(run)]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, Self
 
 from tokgraft.errors import TokgraftError, first_line
+from tokgraft.util.hub_timeout import cap_hub_timeout
 
 _ADDRESS = re.compile(r"hf://?datasets/([\w.-]+/[\w.-]+)(?:@(refs/\w+/[\w-]+|[^/]+))?(?:/(.*))?")
 """As a `Path`, an address keeps only one of its two slashes."""
@@ -76,6 +77,7 @@ class Address:
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
+        cap_hub_timeout()
         try:
             yield
         except Exception as error:  # The hub's errors, and those of its HTTP client.

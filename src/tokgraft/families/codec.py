@@ -315,7 +315,7 @@ def _threads(characters: int) -> int:
     """Starting a thread takes as long as a few hundred characters."""
     if os.environ.get("TOKENIZERS_PARALLELISM", "").lower() in ("false", "0"):
         return 1
-    return min(os.cpu_count() or 1, characters // _CHARACTERS_PER_THREAD + 1)
+    return min(os.process_cpu_count() or 1, characters // _CHARACTERS_PER_THREAD + 1)
 
 
 def _revive(spec: bytes, config: Json, proto: bytes | None) -> Codec:

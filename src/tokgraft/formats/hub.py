@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tokgraft.errors import TokgraftError, first_line
 from tokgraft.formats.layout import TOKENIZER_FILES, whole
+from tokgraft.util.hub_timeout import cap_hub_timeout
 
 
 def locate(name: str, revision: str | None = None) -> Path:
@@ -18,11 +19,11 @@ def download(repo: str, revision: str | None, patterns: Sequence[str]) -> Path:
     """Fetch some of a repository's files, unless the cache has them. The folder's name is the commit."""
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo) or re.search(r"\.(json|model|nemo|txt|vocab|tiktoken)$", repo):
         raise TokgraftError(f"The tokenizer {repo} does not exist. Paths start from {Path.cwd()}.")
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     disable_progress_bars()
-    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)  # httpcore2 fails on over 24 days.
+    cap_hub_timeout()
     try:
         return Path(snapshot_download(repo, revision=revision, allow_patterns=list(patterns)))
     except Exception as error:  # The hub's errors, and those of its HTTP client.

@@ -35,15 +35,17 @@ def learn(corpus: SymbolText, stock: Vocab, boundaries: Boundaries, size: int, l
     spell = _speller(corpus, stock)
     merges = _merges(corpus.runs(passage.starts for passage in corpus.passages), first)
     kept = limits.kept(merges, spell, corpus)
+    codes, missing, symbols = _Codes(corpus, stock), missing_characters(corpus, stock), len(corpus.names)
     encoded = corpus.merged(kept)
+    del corpus  # The phrases need its memory.
     if boundaries != "words":
         log.info("learning phrases")
         encoded = with_phrases(encoded, size + len(merges) - len(kept), limits, spell)
     elif len(kept) < len(merges) == size:  # Barred merges have taken the places of others.
         encoded = with_phrases(encoded, size - len(kept), limits, spell, across=False)
-    if limits.documents > 1 and (room := size - len(encoded.names) + len(corpus.names)) > 0:
+    if limits.documents > 1 and (room := size - len(encoded.names) + symbols) > 0:
         encoded = _with_characters(encoded, room, limits, spell)
-    return _pool(corpus, stock, encoded)
+    return _pool(encoded, codes, missing)
 
 
 def _with_characters(corpus: SymbolText, size: int, limits: Limits, spell: Spell) -> SymbolText:
@@ -64,7 +66,8 @@ def given(corpus: SymbolText, stock: Vocab, model: Path, limits: Limits) -> Cand
     merges, spell = Merges([]), _speller(corpus, stock)
     for code in limits.kept(list(dict.fromkeys(wanted)), spell, corpus):
         merges.admit(code, lambda part: False)
-    return _pool(corpus, stock, corpus.merged(limits.kept(list(merges.order), spell, corpus)))
+    encoded = corpus.merged(limits.kept(list(merges.order), spell, corpus))
+    return _pool(encoded, _Codes(corpus, stock), missing_characters(corpus, stock))
 
 
 def given_alone(stock: Vocab, model: Path, limits: Limits) -> Candidates:
@@ -108,8 +111,7 @@ def _merges(runs: dict[str, int], size: int) -> list[str]:
     return [piece for piece, _, kind in spm.pieces_of(model) if kind == spm.NORMAL and len(piece) > 1]
 
 
-def _pool(corpus: SymbolText, stock: Vocab, encoded: SymbolText) -> Candidates:
-    missing, codes = missing_characters(corpus, stock), _Codes(corpus, stock)
+def _pool(encoded: SymbolText, codes: _Codes, missing: dict[str, int]) -> Candidates:
     uses: dict[str, float] = {}
     for code, count in zip(encoded.names, encoded.counts(_REPEATS).tolist(), strict=True):
         if len(code) > 1 or codes.piece(code) in missing:

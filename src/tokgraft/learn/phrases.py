@@ -52,7 +52,9 @@ class _Text:
         self._tokens = np.concatenate([*(passage.symbols for passage in corpus.passages), np.zeros(2, np.uint32)])
         self._starts = np.concatenate([*(passage.starts for passage in corpus.passages), [True, True]])
         self._words = np.cumsum(self._starts, dtype=np.int32)
-        self._weights = np.repeat(np.array([passage.weight for passage in corpus.passages], np.float32), sizes)
+        weights = np.array([passage.weight for passage in corpus.passages], np.float32)
+        alike = len(set(weights)) == 1  # Then they take no memory.
+        self._weights = np.broadcast_to(weights[0], sum(sizes)) if alike else np.repeat(weights, sizes)
         self._next = np.arange(1, len(self._tokens) + 1, dtype=np.int32)
         self._previous = self._next - 2
         self._worth = np.zeros(len(self._tokens), np.float32)
