@@ -50,7 +50,7 @@ def test_spellings_join_as_bytes_do(texts, picks):
 
 
 def test_a_long_text_has_the_words_that_jieba_gives_each_run():
-    runs = regex.findall("[一-龥]{1,200}", (DATA / "medical-zh.txt").read_text("utf-8"))
+    runs = regex.findall("[一-龥]{1,200}", (DATA / "medical-zh.txt").read_text("utf-8")) * 4
     text = "，".join(runs)
     assert len(text) > 50_000
     edges = np.flatnonzero(Words(Segmenter()).starts(text))
