@@ -19,6 +19,8 @@ from tokgraft.families.reach import starts_from, unreachable
 from tokgraft.families.seams import Seams
 from tokgraft.formats import abridging, loading, stored
 from tokgraft.learn.splitters import Merges
+from tokgraft.use.append import append
+from tokgraft.util.files import read_folder
 
 CHINESE = (DATA / "medical-zh.txt").read_text("utf-8")[:20_000]
 TEXTS = st.builds(
@@ -124,3 +126,11 @@ def test_a_result_that_begins_as_the_stock_does_is_read_whole(on_qwen, removing)
     for folder in (on_qwen[300], on_qwen.results / ".work/stock", swept[sizes[0]]):
         written = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
         assert list(stored.load(folder).ids.items()) == list(written.items())
+
+
+def test_a_folder_whose_json_was_indented_saves_as_the_clean_one_does(on_qwen, tmp_path):
+    file = shutil.copytree(on_qwen[300], tmp_path / "indented") / "tokenizer.json"
+    file.write_text(json.dumps(json.loads(file.read_bytes()), indent=2, ensure_ascii=False), "utf-8")
+    for name, source in (("a", on_qwen[300]), ("b", file.parent)):
+        append(source, ["<new>"], tmp_path / name, "user_defined")
+    assert read_folder(tmp_path / "a") == read_folder(tmp_path / "b")

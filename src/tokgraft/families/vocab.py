@@ -328,6 +328,9 @@ class Vocab(ABC):
         config = self.config if _PIPELINE.isdisjoint(changes) else classes.plain(self.config)
         return type(self)(self.spec | changes, config, self.proto)
 
+    def with_merges_decoded(self) -> Self:
+        return self.edited(model=self.spec["model"] | {"merges": self.merges}) if self.merging else self
+
     def without_class(self) -> Self:
         """A copy that transformers loads exactly as `tokenizer.json` has it."""
         return self.with_config(classes.plain(self.config))
@@ -383,8 +386,7 @@ class Vocab(ABC):
         seen |= {edge[:length] for edge in seen for length in range(2, _EDGE)}
         needed = self.reserved | {min(self.scores, key=self.scores.__getitem__, default=None)}
         kept = [t for t in self.tokens if (t[:_EDGE] in seen and t[-_EDGE:] in seen) or len(t) == 1 or t in needed]
-        model = self.spec["model"] | ({"merges": self.merges} if self.merging else {})
-        bare = self.edited(post_processor=None, padding=None, model=model)
+        bare = self.with_merges_decoded().edited(post_processor=None, padding=None)
         return bare.with_config({CONTROL_TOKENS: self.unmatched}).renumbered(kept)
 
     def files(self) -> dict[str, bytes]:

@@ -35,6 +35,7 @@ def files_of(tokenizer: Vocab, original: Vocab, lineage: dict[str, bytes]) -> di
                 "without new roles or settings. Add tokens with `tokgraft add-tokens MODEL ... --output NEW.model`."
             )
         return tokenizer.model_files()
+    tokenizer = tokenizer.with_merges_decoded()  # Or they would be saved as the user's file had laid them out.
     if lineage:
         return Artifact.of(original, lineage).grown(tokenizer).files()
     return tokenizer.configured(**{SAVED: True}).files() | tokenizer.listings()

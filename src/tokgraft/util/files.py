@@ -53,7 +53,7 @@ def read_folder(path: Path) -> dict[str, bytes]:
 
 
 def to_json(value: object, indent: int = 2) -> bytes:
-    """A negative `indent` leaves out all spaces."""
+    """A negative `indent` adds no spaces."""
     compact = msgspec.json.encode(value, enc_hook=os.fspath)
     return (compact if indent < 0 else msgspec.json.format(compact, indent=indent)) + b"\n"
 
