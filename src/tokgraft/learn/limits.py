@@ -38,8 +38,9 @@ class Limits:
         if self.words:
             asked = np.fromiter(map(len, decoded), np.int64) > self.words  # A word takes a character at least.
             long = places[asked][self._words.count(list(compress(decoded, asked))) > self.words]
-            allowed[long] = False
-            self._binding.update(["max_words"] if len(long) else [])
+            if len(long):
+                self._binding.add("max_words")
+                allowed[long] = False
         if without_secrets("\n".join(decoded))[1]:
             allowed[places[[bool(without_secrets(text)[1]) for text in decoded]]] = False
         return allowed

@@ -18,6 +18,7 @@ from tokgraft.families.presegment import prepare
 from tokgraft.families.vocab import Vocab
 from tokgraft.util.codes import Codes, from_codes, to_codes
 from tokgraft.util.forking import forked_map
+from tokgraft.util.occurring import occurring
 from tokgraft.util.ragged import Integers, spans, sums
 from tokgraft.util.repeats import Parts, at_words, parts_of
 from tokgraft.util.strings import Spellings
@@ -111,10 +112,7 @@ def _numbers(passage: Passage, sizes: Integers) -> Integers:
 def _without(marks: list[str], tokenizer: Vocab, documents: list[str]) -> list[str]:
     """Put a line end, which no token crosses, in place of each special token."""
     added = [token for token in tokenizer.added if tokenizer.merging or tokenizer.kind(token) == "special"]
-    present, whole = [*marks, MARK, *added, *tokenizer.unmatched], "\n".join(documents)
-    for length in (2, 6, None):  # Thousands of tokens may start alike.
-        begun = {start for start in {token[:length] for token in present} if start in whole}
-        present = [token for token in present if token[:length] in begun]
+    present = occurring([*marks, MARK, *added, *tokenizer.unmatched], "\n".join(documents))
     if not present:
         return documents
     pattern = re.compile("|".join(map(re.escape, sorted(present, key=len, reverse=True))))

@@ -24,6 +24,7 @@ from tokgraft.planning.fingerprint import fingerprint
 from tokgraft.planning.inputs import Inputs
 from tokgraft.planning.preflight import check_model, check_removal, has_blank
 from tokgraft.util.files import read_json, to_json, write
+from tokgraft.util.occurring import occurring
 from tokgraft.util.text import read_lines
 
 if TYPE_CHECKING:
@@ -196,7 +197,5 @@ class Plan:
 def _scan(file: InputFile, tokens: list[str]) -> list[str]:
     found = set[str]()
     for batch in itertools.batched(read_documents(file.path, file.source), 200, strict=False):
-        text = "\n".join(batch)
-        starts = {start for start in {token[:2] for token in tokens} if start in text}
-        found.update(token for token in tokens if token[:2] in starts and token in text)
+        found.update(occurring(tokens, "\n".join(batch)))
     return sorted(found)

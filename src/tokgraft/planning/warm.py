@@ -14,7 +14,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from socket import AF_UNIX, recv_fds, socket, socketpair
+from typing import NamedTuple
 
 Chore = Callable[[], object]
 Prepare = Callable[[list[str]], object]
@@ -59,14 +61,18 @@ def _fork(work: Chore, closing: list[socket]) -> int:
         os._exit(1)
 
 
+class _Running(NamedTuple):
+    pid: int
+    argv: list[str]
+
+
 class _Server:
     """It lives until the build ends in any way, which closes the other end of `lifeline`, and no job outlives it."""
 
     def __init__(self, listener: socket, lifeline: socket, chores: list[Chore], prepare: Prepare) -> None:
         self._listener, self._lifeline, self._chores, self._prepare = listener, lifeline, chores, prepare
-        self._jobs: dict[socket, int] = {}
-        """The process that works for each client."""
-        self._after: dict[socket, Chore] = {}
+        self._jobs: dict[socket, _Running] = {}
+        """By their clients."""
         self._woken, self._waking = socketpair()
 
     def run(self) -> None:
@@ -99,7 +105,7 @@ class _Server:
             for client in list(self._jobs):
                 self._collect(client, os.WNOHANG)
         else:  # A client says nothing more unless it dies, and then so does its job.
-            os.kill(self._jobs[ready], signal.SIGKILL)
+            os.kill(self._jobs[ready].pid, signal.SIGKILL)
             self._collect(ready, 0)
 
     def _start(self, client: socket) -> None:
@@ -112,15 +118,13 @@ class _Server:
                 self._prepare(argv)
             ours = [client, self._listener, *self._jobs]
             job = _fork(lambda: _run(streams, argv, folder, environment), closing=ours)
-            self._jobs[kept := client.dup()] = job
-            self._after[kept] = lambda: self._prepare(argv)
+            self._jobs[client.dup()] = _Running(job, argv)
 
     def _collect(self, client: socket, options: int) -> None:
         """Tell a client how its job ended, as a shell would. Waiting also counts its time and memory as the build's."""
-        ended, status = os.waitpid(self._jobs[client], options)
+        ended, status = os.waitpid(self._jobs[client].pid, options)
         if ended:
-            del self._jobs[client]
-            self._chores.insert(0, self._after.pop(client))
+            self._chores.insert(0, partial(self._prepare, self._jobs.pop(client).argv))
             code = os.waitstatus_to_exitcode(status)
             with client, suppress(OSError):
                 client.send(bytes([128 - code if code < 0 else code]))
@@ -128,7 +132,7 @@ class _Server:
     def _end(self, *_: object) -> None:
         for job in self._jobs.values():
             with suppress(ProcessLookupError):
-                os.kill(job, signal.SIGKILL)
+                os.kill(job.pid, signal.SIGKILL)
         os._exit(0)
 
 

@@ -77,7 +77,7 @@ def report(
         )
 
     steps: list[Any] = [partial(advice, segmented, base, last.asked, min_documents), on_heldout]
-    advised, sweep = forked_map(operator.call, steps, threads if base and base.cost_of_opening else 1)
+    advised, sweep = forked_map(operator.call, steps, threads if segmented and base and base.cost_of_opening else 1)
     sweep.manifests[last.size] = replace(last, notes=last.notes + advised)
     least_useful = [each for path in removals if sweep.mode == "trim" for each in read_json(path, list[Removal])]
     found = summarise(name, sweep, ranked, method, embeddings_of(base_path), least_useful)
